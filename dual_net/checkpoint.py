@@ -1,0 +1,68 @@
+"""The trainer's whole state, stored as a model file with more in it.
+
+Its main weights are the averaged ones, so a checkpoint also loads and plays as a model.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from minigo import model_file
+from minigo.errors import InputError
+from minigo.model_file import Model
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Checkpoint:
+    """With only a model, training starts from its weights with a fresh optimiser."""
+
+    model: Model
+    # `latest/<weight>`, and Adam's `momentum/<weight>` and `velocity/<weight>`; or nothing.
+    tensors: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    learning_rate_level: float = 0.0
+    notes: dict[str, Any] = dataclasses.field(default_factory=dict)  # the caller's, as JSON
+
+
+def path_in(work_dir: Path) -> Path:
+    return work_dir / f"checkpoint{model_file.SUFFIX}"
+
+
+def save(checkpoint: Checkpoint, work_dir: Path) -> None:
+    """Replaces the checkpoint in `work_dir`."""
+    metadata = {
+        "checkpoint_version": str(FORMAT_VERSION),
+        "learning_rate_level": repr(checkpoint.learning_rate_level),
+        "notes": json.dumps(checkpoint.notes),
+    }
+    model = dataclasses.replace(
+        checkpoint.model, extra_tensors=checkpoint.tensors, extra_metadata=metadata
+    )
+    model_file.save(model, path_in(work_dir))
+
+
+def load(work_dir: Path | None) -> Checkpoint | None:
+    """The checkpoint in `work_dir`, or None if there is none."""
+    if work_dir is None or not path_in(work_dir).exists():
+        return None
+    path = path_in(work_dir)
+    try:
+        stored = model_file.load(path)
+    except InputError as error:
+        raise InputError(f"{error}; move it away to go on without the optimiser's state") from None
+    metadata = stored.extra_metadata
+    try:
+        version = int(metadata["checkpoint_version"])
+        level, notes = float(metadata["learning_rate_level"]), json.loads(metadata["notes"])
+    except (KeyError, ValueError):
+        raise InputError(f"{path} is a model but not a checkpoint; move it away") from None
+    if version > FORMAT_VERSION:
+        raise InputError(f"{path} has checkpoint version {version}, which needs a newer minigo")
+    model = Model(stored.config, stored.weights, stored.step)
+    return Checkpoint(model, stored.extra_tensors, level, notes)

@@ -1,0 +1,130 @@
+"""Trains, evaluates and exports the network: a thin layer over Keras `compile` and `fit`."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from typing import Any, Callable, Iterable, Sequence, Union
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from dual_net import checkpoint, network, objective
+from dual_net.checkpoint import Checkpoint
+from dual_net.config import EstimatorConfig
+from dual_net.hooks import Schedule, WeightAverage
+from minigo import model_file
+from minigo.errors import InputError, MinigoError
+from minigo.evaluator import Prediction
+from minigo.model_file import Model
+from preprocessing.schema import Examples
+
+# Returns batches of Examples: a dataset of tensors, or any iterable of NumPy arrays.
+InputFn = Callable[[], Union[tf.data.Dataset, Iterable[Examples]]]
+
+
+class Estimator:
+    """Training moves the latest weights. All else uses their running average."""
+
+    def __init__(self, config: EstimatorConfig) -> None:
+        self.config = config
+        start = _starting_point(config)
+        self.notes = start.notes  # Kept in each checkpoint, for the caller's own state.
+        self._network = network.build(config.network)
+        self._variables = network.named_variables(self._network)
+        self._optimizer = keras.optimizers.AdamW(0.0, weight_decay=config.training.weight_decay)
+        self._optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
+        self._model = objective.compile_for_training(
+            self._network, self._optimizer, config.training
+        )
+        self._optimizer.build(self._model.trainable_variables)
+
+        network.assign(self._variables, start.model.weights)
+        if start.tensors:
+            network.assign(self._training_state(), start.tensors)
+        self._optimizer.iterations.assign(start.model.step)
+        self.schedule = Schedule(config.training, start.learning_rate_level)
+        self._average = WeightAverage(
+            self._variables, start.model.weights, config.training.average_steps
+        )
+
+    @property
+    def step(self) -> int:
+        """Optimiser steps so far, by the optimiser's own count."""
+        return int(self._optimizer.iterations.numpy())
+
+    def train(
+        self, input_fn: InputFn, steps: int, hooks: Sequence[keras.callbacks.Callback] = ()
+    ) -> dict[str, float]:
+        """Makes `steps` more steps, unless a hook stops it, and returns their mean losses."""
+        history = self._model.fit(
+            _to_keras(input_fn()),
+            steps_per_epoch=steps,
+            callbacks=[self.schedule, self._average, *hooks],
+            shuffle=False,
+            verbose=0,
+        )
+        logs = {name: values[-1] for name, values in history.history.items()}
+        return objective.read_losses(logs, self.config.network.board_size)
+
+    def evaluate(self, input_fn: InputFn, steps: int) -> dict[str, float]:
+        """The mean losses over `steps` batches."""
+        latest = network.read(self._variables)
+        network.assign(self._variables, self.model().weights)
+        try:
+            logs = self._model.evaluate(
+                _to_keras(input_fn()), steps=steps, verbose=0, return_dict=True
+            )
+        finally:
+            network.assign(self._variables, latest)
+        return objective.read_losses(logs, self.config.network.board_size)
+
+    def model(self) -> Model:
+        """The averaged weights. Raises if training has diverged, so that they are never saved."""
+        self._average.catch_up()
+        if not all(np.isfinite(weight).all() for weight in self._average.weights.values()):
+            raise MinigoError(
+                f"training diverged by step {self.step}, and nothing was overwritten; "
+                "try a lower --learning_rate"
+            )
+        return Model(self.config.network, self._average.weights, self.step)
+
+    def export(self, path: str | os.PathLike[str]) -> None:
+        """Publishes a model file."""
+        model_file.save(self.model(), path)
+
+    def save_checkpoint(self) -> None:
+        """Stores all that is needed to go on, if there is a `work_dir`."""
+        if self.config.work_dir is not None:
+            tensors = network.read(self._training_state())
+            state = Checkpoint(self.model(), tensors, self.schedule.level, self.notes)
+            checkpoint.save(state, self.config.work_dir)
+
+    def _training_state(self) -> dict[str, Any]:
+        state = {f"latest/{name}": variable for name, variable in self._variables.items()}
+        names = {id(variable): name for name, variable in self._variables.items()}
+        slots = {slot.name: slot for slot in self._optimizer.variables}
+        for variable in self._model.trainable_variables:
+            for kind in ("momentum", "velocity"):
+                slot = slots[f"{variable.path.replace('/', '_')}_{kind}"]
+                state[f"{kind}/{names[id(variable)]}"] = slot
+        return state
+
+
+def _starting_point(config: EstimatorConfig) -> Checkpoint:
+    start = checkpoint.load(config.work_dir)
+    if start is None and config.load_file is not None:
+        start = Checkpoint(model_file.load(config.load_file))
+    start = start or Checkpoint(model_file.untrained(config.network, config.seed))
+    # No weight depends on the board size, so a model may go on training on another.
+    stored = dataclasses.replace(start.model.config, board_size=config.network.board_size)
+    if stored != config.network:
+        raise InputError(f"the stored network is {stored}, but {config.network} was asked for")
+    return start
+
+
+def _to_keras(batches: tf.data.Dataset | Iterable[Examples]) -> Any:
+    if isinstance(batches, tf.data.Dataset):
+        return batches.map(objective.to_keras)
+    return (objective.to_keras(batch) for batch in batches)

@@ -1,0 +1,83 @@
+"""What training minimises, from stock Keras losses.
+
+    policy      cross-entropy with the search's policy, over legal moves only
+    value       cross-entropy of the chance to win
+    ownership   cross-entropy of the chance to own a point, averaged over the board
+    score       Huber loss, in board widths
+
+Each example's loss for a target is multiplied by the record's weight for it.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+import keras
+from keras import layers
+
+from dual_net.config import TrainingConfig
+from preprocessing.schema import Examples
+
+_ILLEGAL_PENALTY = 1e4  # Taken from a logit: enough to vanish in a softmax, and fits float16.
+_METRIC_NAMES = {
+    "policy_entropy": "policy_loss",
+    "value_entropy": "value_loss",
+    "ownership_entropy": "ownership_loss",
+    "score_distance": "score_error",
+}
+
+
+def compile_for_training(
+    network: keras.Model, optimizer: keras.optimizers.Optimizer, config: TrainingConfig
+) -> keras.Model:
+    """A compiled model that shares the network's weights and takes batches from `to_keras`."""
+    legal = keras.Input(network.output["policy"].shape[1:], name="legal")
+    penalty = layers.Rescaling(_ILLEGAL_PENALTY, offset=-_ILLEGAL_PENALTY)(legal)
+    outputs = {**network.output, "policy": layers.Add()([network.output["policy"], penalty])}
+    # Keras names each output's metrics after its last layer.
+    outputs = {name: layers.Activation("linear", name=name)(x) for name, x in outputs.items()}
+    model = keras.Model({**network.input, "legal": legal}, outputs)
+    model.compile(
+        optimizer,
+        loss={
+            "policy": keras.losses.CategoricalCrossentropy(from_logits=True),
+            "value": keras.losses.BinaryCrossentropy(from_logits=True),
+            "ownership": keras.losses.BinaryCrossentropy(from_logits=True),
+            "score": keras.losses.Huber(),
+        },
+        loss_weights={
+            "policy": 1.0,
+            "value": config.value_cost_weight,
+            "ownership": config.ownership_cost_weight,
+            "score": config.score_cost_weight,
+        },
+        # Unlike Keras's own figure for each loss, these count every example alike and leave out
+        # those whose target is unknown.
+        weighted_metrics={
+            "policy": [keras.metrics.CategoricalCrossentropy("entropy", from_logits=True)],
+            "value": [keras.metrics.BinaryCrossentropy("entropy", from_logits=True)],
+            "ownership": [keras.metrics.BinaryCrossentropy("entropy", from_logits=True)],
+            "score": [keras.metrics.MeanAbsoluteError("distance")],
+        },
+        jit_compile=False,  # XLA is slower than oneDNN on a CPU.
+    )
+    return model
+
+
+def to_keras(batch: Examples) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+    """Inputs, targets and sample weights, for arrays and tensors alike."""
+    inputs = {"planes": batch.planes, "komi": batch.komi[:, None], "legal": batch.legal}
+    targets = {
+        "policy": batch.policy,
+        "value": (batch.value[:, None] + 1) / 2,
+        "ownership": (batch.ownership + 1) / 2,
+        "score": batch.score[:, None] / batch.planes.shape[1],
+    }
+    return inputs, targets, {name: getattr(batch, f"{name}_weight") for name in targets}
+
+
+def read_losses(logs: Mapping[str, Any], board_size: int) -> dict[str, float]:
+    """The total `loss`, three cross-entropies in nats, and `score_error` in points."""
+    losses = {ours: float(logs[theirs]) for theirs, ours in _METRIC_NAMES.items()}
+    losses["score_error"] *= board_size
+    return {"loss": float(logs["loss"]), **losses}

@@ -1,0 +1,36 @@
+"""The named sets of input planes. Models and records carry the name, so a set never changes."""
+
+from __future__ import annotations
+
+from minigo.errors import InputError
+
+DEFAULT = "tactical"
+
+# "Own" is the player to move. `minigo.features` computes the planes.
+PLANE_NAMES: dict[str, tuple[str, ...]] = {
+    "tactical": (
+        "on_board",
+        "own",
+        "own_1_liberty",
+        "own_2_liberties",
+        "own_3_liberties",
+        "opposing",
+        "opposing_1_liberty",
+        "opposing_2_liberties",
+        "opposing_3_liberties",
+        "empty_but_illegal",
+        "last_move",
+        "move_before_last",
+        "black_to_play",
+        "last_move_was_pass",
+        "captures",
+        "self_atari",
+    ),
+}
+
+
+def num_planes(name: str) -> int:
+    """How many planes a feature set has."""
+    if name not in PLANE_NAMES:
+        raise InputError(f"unknown feature set {name!r}; known: {', '.join(PLANE_NAMES)}")
+    return len(PLANE_NAMES[name])

@@ -1,0 +1,68 @@
+"""Computes the input planes that `minigo.feature_sets` names."""
+
+import numpy as np
+
+from minigo import feature_sets
+from minigo.game import BLACK
+from minigo.go import board as go
+from minigo.go.board import Board
+from minigo.jit import kernel
+
+_plane = feature_sets.PLANE_NAMES["tactical"].index
+_ON_BOARD = _plane("on_board")
+_OWN = _plane("own")  # This and the next are each followed by their three liberty planes.
+_OPPOSING = _plane("opposing")
+_ILLEGAL = _plane("empty_but_illegal")
+_LAST_MOVE = _plane("last_move")
+_BLACK_TO_PLAY = _plane("black_to_play")
+_AFTER_PASS = _plane("last_move_was_pass")
+_CAPTURES = _plane("captures")
+_SELF_ATARI = _plane("self_atari")
+
+
+@kernel
+def encode(board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray) -> None:
+    """Fills `planes`, [N*N, P] uint8, with the `tactical` set.
+
+    `legal` comes from `legal_moves`. Point p is written to row `where[p]`, so a row of the
+    symmetry table turns the board at no cost.
+    """
+    planes[:] = 0
+    for row in range(board.width):
+        for col in range(board.width):
+            action = row * board.width + col
+            cell = go.cell_at(row, col)
+            point = planes[where[action]]
+            point[_ON_BOARD] = 1
+            point[_BLACK_TO_PLAY] = board.to_play == BLACK
+            point[_AFTER_PASS] = board.passes > 0
+            if board.stones[cell] != go.EMPTY:
+                side = _OWN if board.stones[cell] == board.to_play else _OPPOSING
+                liberties = go.liberties_of(board, cell)
+                point[side] = 1
+                if liberties <= 3:
+                    point[side + liberties] = 1
+            elif not legal[action]:
+                point[_ILLEGAL] = 1
+            elif go.captures(board, cell):
+                point[_CAPTURES] = 1
+            else:
+                point[_SELF_ATARI] = go.is_self_atari(board, cell)
+    for age in range(min(2, board.num_moves)):
+        action = board.moves[board.num_moves - 1 - age]
+        if action < board.width * board.width:
+            planes[where[action], _LAST_MOVE + age] = 1
+
+
+@kernel
+def encode_game(
+    board: Board, moves: np.ndarray, identity: np.ndarray, legal: np.ndarray, planes: np.ndarray
+) -> None:
+    """Plays T legal `moves` on `board`, encoding the position before each.
+
+    `legal` is [T, N*N + 1] and `planes` is [T, N*N, P].
+    """
+    for index in range(len(moves)):
+        go.legal_moves(board, legal[index])
+        encode(board, legal[index], identity, planes[index])
+        go.play(board, moves[index])

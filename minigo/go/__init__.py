@@ -1,0 +1,1 @@
+"""The rules: area scoring, no suicide, positional superko."""

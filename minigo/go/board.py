@@ -1,0 +1,290 @@
+"""The board and the moves on it.
+
+A board is one NumPy record, so a kernel receives it as a single pointer and a batch of games is
+a plain array. Stones live in *cells*: a grid with a fixed stride and a border of EDGE, which makes
+neighbours constant offsets on every board size. Callers speak of *actions* (see `minigo.game`).
+"""
+
+from typing import Any
+
+import numpy as np
+
+from minigo.errors import InputError
+from minigo.game import BLACK, MAX_BOARD_SIZE, MIN_BOARD_SIZE
+from minigo.jit import inline_kernel, kernel
+
+EMPTY = 0
+EDGE = 2
+MAX_MOVES = 2048
+
+STRIDE = MAX_BOARD_SIZE + 1  # One border column serves both ends of a row.
+NUM_CELLS = (MAX_BOARD_SIZE + 2) * STRIDE + 1
+NEIGHBOURS = (-STRIDE, -1, 1, STRIDE)
+DIAGONALS = (-STRIDE - 1, -STRIDE + 1, STRIDE - 1, STRIDE + 1)
+
+# A position's hash is the XOR of _ZOBRIST[cell, colour + 1] over its stones.
+_ZOBRIST = np.random.default_rng(0).integers(1, 2**63, size=(NUM_CELLS, 3))
+
+Board = Any  # One record of BOARD.
+_FIELDS = [
+    ("width", np.int64),
+    ("komi", np.float64),
+    ("to_play", np.int64),
+    ("num_moves", np.int64),
+    ("passes", np.int64),  # in a row, at the end of `moves`
+    ("stamp", np.int64),  # scratch: a cell is marked while marks[cell] == stamp
+    ("stones", np.int8, NUM_CELLS),  # BLACK, WHITE, EMPTY or EDGE
+    ("was_played", np.uint8, NUM_CELLS),  # whether the cell ever held a stone
+    ("head", np.int16, NUM_CELLS),  # for a stone, the cell that stands for its chain
+    ("next_stone", np.int16, NUM_CELLS),  # a ring through each chain
+    ("liberties", np.int16, NUM_CELLS),  # for a head, its chain's liberties
+    ("marks", np.int64, NUM_CELLS),
+    ("moves", np.int16, MAX_MOVES),  # actions
+    ("hashes", np.int64, MAX_MOVES + 1),  # of the position after each number of moves
+]
+BOARD = np.dtype((np.record, np.dtype(_FIELDS, align=True)))
+
+
+def new_boards(count: int, board_size: int, komi: float) -> np.ndarray:
+    """Returns [count] empty boards with Black to play."""
+    if not MIN_BOARD_SIZE <= board_size <= MAX_BOARD_SIZE:
+        raise InputError(
+            f"board size {board_size} is not between {MIN_BOARD_SIZE} and {MAX_BOARD_SIZE}"
+        )
+    grid = np.full((MAX_BOARD_SIZE + 2, STRIDE), EDGE)
+    grid[1 : board_size + 1, 1 : board_size + 1] = EMPTY
+    boards = np.zeros(count, BOARD)
+    boards["width"] = board_size
+    boards["komi"] = komi
+    boards["to_play"] = BLACK
+    boards["stones"] = np.append(grid, EDGE)
+    return boards
+
+
+@inline_kernel
+def cell_at(row: int, col: int) -> int:
+    return (row + 1) * STRIDE + col + 1
+
+
+@inline_kernel
+def liberties_of(board: Board, stone: int) -> int:
+    return board.liberties[board.head[stone]]
+
+
+@kernel
+def copy_board(source: Board, target: Board) -> None:
+    """Makes `target` equal to `source`, a board of its size, touching only what is in use."""
+    target.komi = source.komi
+    target.to_play = source.to_play
+    target.num_moves = source.num_moves
+    target.passes = source.passes
+    cells = (source.width + 1) * STRIDE
+    _copy(source.stones, target.stones, cells)
+    _copy(source.was_played, target.was_played, cells)
+    _copy(source.head, target.head, cells)
+    _copy(source.next_stone, target.next_stone, cells)
+    _copy(source.liberties, target.liberties, cells)
+    _copy(source.moves, target.moves, source.num_moves)
+    _copy(source.hashes, target.hashes, source.num_moves + 1)
+
+
+@inline_kernel
+def _copy(source: np.ndarray, target: np.ndarray, count: int) -> None:
+    for index in range(count):
+        target[index] = source[index]
+
+
+@inline_kernel
+def _mark(board: Board, cell: int) -> bool:
+    """Marks a cell under the current stamp, and says whether it was unmarked."""
+    fresh = board.marks[cell] != board.stamp
+    board.marks[cell] = board.stamp
+    return fresh
+
+
+@inline_kernel
+def captures(board: Board, cell: int) -> bool:
+    """Whether the mover would capture by playing on an empty cell."""
+    for step in NEIGHBOURS:
+        if board.stones[cell + step] == -board.to_play and liberties_of(board, cell + step) == 1:
+            return True
+    return False
+
+
+@kernel
+def _chain_hash(board: Board, first: int) -> int:
+    total = 0
+    stone = first
+    while True:
+        total ^= _ZOBRIST[stone, board.stones[stone] + 1]
+        stone = board.next_stone[stone]
+        if stone == first:
+            return total
+
+
+@kernel
+def _hash_after(board: Board, cell: int) -> int:
+    """The hash of the position after the mover plays on an empty cell."""
+    result = board.hashes[board.num_moves] ^ _ZOBRIST[cell, board.to_play + 1]
+    board.stamp += 1
+    for step in NEIGHBOURS:
+        other = cell + step
+        captured = board.stones[other] == -board.to_play and liberties_of(board, other) == 1
+        if captured and _mark(board, board.head[other]):
+            result ^= _chain_hash(board, other)
+    return result
+
+
+@kernel
+def _repeats_position(board: Board, cell: int) -> bool:
+    after = _hash_after(board, cell)
+    repeats = False
+    for index in range(board.num_moves):
+        repeats |= board.hashes[index] == after
+    return repeats
+
+
+@inline_kernel
+def _has_liberty_after(board: Board, cell: int) -> bool:
+    for step in NEIGHBOURS:
+        colour = board.stones[cell + step]
+        if colour == EMPTY:
+            return True
+        if colour == board.to_play and liberties_of(board, cell + step) > 1:
+            return True
+    return captures(board, cell)
+
+
+@inline_kernel
+def is_legal_cell(board: Board, cell: int) -> bool:
+    """Whether the mover may put a stone on a cell: empty, no suicide, no repeated position."""
+    if board.stones[cell] != EMPTY or not _has_liberty_after(board, cell):
+        return False
+    # An earlier position can only come back through a cell that has held a stone before.
+    return not (board.was_played[cell] and _repeats_position(board, cell))
+
+
+@kernel
+def legal_moves(board: Board, legal: np.ndarray) -> None:
+    """Fills `legal`, [N*N + 1] uint8. Passing is always legal."""
+    for row in range(board.width):
+        for col in range(board.width):
+            legal[row * board.width + col] = is_legal_cell(board, cell_at(row, col))
+    legal[board.width * board.width] = 1
+
+
+@kernel
+def _mark_liberties(board: Board, first: int) -> int:
+    """Marks the liberties of a chain, and returns how many were unmarked."""
+    count = 0
+    stone = first
+    while True:
+        for step in NEIGHBOURS:
+            if board.stones[stone + step] == EMPTY and _mark(board, stone + step):
+                count += 1
+        stone = board.next_stone[stone]
+        if stone == first:
+            return count
+
+
+@kernel
+def is_self_atari(board: Board, cell: int) -> bool:
+    """Whether a legal move that captures nothing leaves its chain with one liberty."""
+    board.stamp += 1
+    _mark(board, cell)
+    count = 0
+    for step in NEIGHBOURS:
+        other = cell + step
+        if board.stones[other] == EMPTY:
+            count += _mark(board, other)
+        elif board.stones[other] == board.to_play:
+            if liberties_of(board, other) > 2:
+                return False
+            count += _mark_liberties(board, other)
+        if count > 1:
+            return False
+    return True
+
+
+@inline_kernel
+def is_own_eye(board: Board, cell: int) -> bool:
+    """Whether an empty cell is a true eye of the mover, judged by its eight neighbours."""
+    for step in NEIGHBOURS:
+        if board.stones[cell + step] != board.to_play and board.stones[cell + step] != EDGE:
+            return False
+    enemies = 0
+    tolerated = 1
+    for step in DIAGONALS:
+        if board.stones[cell + step] == EDGE:
+            tolerated = 0
+        elif board.stones[cell + step] == -board.to_play:
+            enemies += 1
+    return enemies <= tolerated
+
+
+@kernel
+def _join(board: Board, absorbed: int, kept: int) -> None:
+    """Merges the chain of one stone into that of another. Liberties are left to the caller."""
+    stone = absorbed
+    while board.head[stone] != board.head[kept]:
+        board.head[stone] = board.head[kept]
+        stone = board.next_stone[stone]
+    after_absorbed = board.next_stone[absorbed]
+    board.next_stone[absorbed] = board.next_stone[kept]
+    board.next_stone[kept] = after_absorbed
+
+
+@kernel
+def _remove_chain(board: Board, first: int) -> None:
+    """Takes a chain of the mover's opponent off the board."""
+    stone = first
+    while board.stones[stone] != EMPTY:
+        board.stones[stone] = EMPTY
+        board.stamp += 1
+        for step in NEIGHBOURS:
+            other = stone + step
+            if board.stones[other] == board.to_play and _mark(board, board.head[other]):
+                board.liberties[board.head[other]] += 1
+        stone = board.next_stone[stone]
+
+
+@kernel
+def _place_stone(board: Board, cell: int) -> None:
+    board.stones[cell] = board.to_play
+    board.was_played[cell] = 1
+    board.head[cell] = cell
+    board.next_stone[cell] = cell
+    board.stamp += 1
+    for step in NEIGHBOURS:
+        other = cell + step
+        if board.stones[other] == board.to_play and board.head[other] != board.head[cell]:
+            _join(board, cell, other)
+        elif board.stones[other] == -board.to_play and _mark(board, board.head[other]):
+            board.liberties[board.head[other]] -= 1
+    board.stamp += 1
+    board.liberties[board.head[cell]] = _mark_liberties(board, cell)
+    for step in NEIGHBOURS:
+        if board.stones[cell + step] == -board.to_play and liberties_of(board, cell + step) == 0:
+            _remove_chain(board, cell + step)
+
+
+@kernel
+def play(board: Board, action: int) -> None:
+    """Plays an action in place. It must be legal, and the board must have room for a move."""
+    if action == board.width * board.width:
+        board.hashes[board.num_moves + 1] = board.hashes[board.num_moves]
+        board.passes += 1
+    else:
+        cell = cell_at(action // board.width, action % board.width)
+        board.hashes[board.num_moves + 1] = _hash_after(board, cell)
+        _place_stone(board, cell)
+        board.passes = 0
+    board.moves[board.num_moves] = action
+    board.num_moves += 1
+    board.to_play = -board.to_play
+
+
+@inline_kernel
+def has_ended(board: Board) -> bool:
+    """Two passes end a game. So do 2*N*N moves, which only aimless players reach."""
+    return board.passes >= 2 or board.num_moves >= 2 * board.width * board.width

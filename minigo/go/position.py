@@ -1,0 +1,72 @@
+"""One game for Python callers: the kernels behind a checked interface."""
+
+import numpy as np
+
+from minigo import feature_sets, features, symmetries
+from minigo.errors import InputError
+from minigo.game import Game, to_gtp
+from minigo.go import board as go
+from minigo.go import scoring
+
+
+class IllegalMoveError(InputError):
+    """The rules forbid a move. The position is unchanged."""
+
+
+class Position:
+    """A game in progress. Moves are actions: row * N + col, or N*N to pass."""
+
+    def __init__(self, board_size: int, komi: float = 7.5) -> None:
+        self.board_size = board_size
+        self.board = go.new_boards(1, board_size, komi)[0]
+
+    @property
+    def to_play(self) -> int:
+        return int(self.board.to_play)
+
+    @property
+    def stones(self) -> np.ndarray:
+        """[N, N] int8: BLACK, WHITE or 0."""
+        grid = self.board.stones[:-1].reshape(-1, go.STRIDE)
+        return grid[1 : self.board_size + 1, 1 : self.board_size + 1].copy()
+
+    def legal_moves(self) -> np.ndarray:
+        """[N*N + 1] uint8."""
+        legal = np.empty(self.board_size**2 + 1, np.uint8)
+        go.legal_moves(self.board, legal)
+        return legal
+
+    def play(self, action: int) -> None:
+        """Plays the next move, or raises IllegalMoveError."""
+        if not 0 <= action <= self.board_size**2:
+            raise IllegalMoveError(f"action {action} is off the board")
+        if self.board.num_moves == go.MAX_MOVES:
+            raise IllegalMoveError(f"a game can have at most {go.MAX_MOVES} moves")
+        if not self.legal_moves()[action]:
+            raise IllegalMoveError(f"{to_gtp(action, self.board_size)} is illegal")
+        go.play(self.board, int(action))
+
+    def planes(self) -> np.ndarray:
+        """[N, N, P] uint8, the network's input."""
+        size = self.board_size
+        planes = np.empty((size * size, feature_sets.num_planes(feature_sets.DEFAULT)), np.uint8)
+        features.encode(self.board, self.legal_moves(), symmetries.permutations(size)[0], planes)
+        return planes.reshape(size, size, -1)
+
+    def pass_alive(self) -> np.ndarray:
+        """[N, N] int8: the colour whose pass-alive area holds each point, or 0."""
+        return scoring.pass_alive(self.board).reshape(self.board_size, self.board_size)
+
+    def is_over(self) -> bool:
+        return scoring.is_over(self.board)
+
+    def score(self) -> float:
+        """Black's lead by area, after komi, if the game ends now."""
+        return scoring.score(self.board)
+
+
+def finished_game(board: go.Board, black: str, white: str, resigned: int = 0) -> Game:
+    """The record of the game on a board, scored as it stands."""
+    moves = tuple(board.moves[: board.num_moves].tolist())
+    score = scoring.score(board)
+    return Game(int(board.width), float(board.komi), moves, score, resigned, black, white)

@@ -1,0 +1,82 @@
+"""Area scoring. Stones inside the opponent's pass-alive territory are dead; all others live."""
+
+import numpy as np
+
+from minigo.game import BLACK, WHITE
+from minigo.go.benson import flood, mark_pass_alive
+from minigo.go.board import EDGE, EMPTY, NEIGHBOURS, NUM_CELLS, Board, cell_at, has_ended
+from minigo.jit import allocating_kernel, kernel
+
+
+@allocating_kernel
+def _pass_alive_cells(board: Board) -> np.ndarray:
+    owner = np.zeros(NUM_CELLS, np.int64)
+    for colour in (BLACK, WHITE):
+        mark_pass_alive(board, colour, owner)
+    return owner
+
+
+@allocating_kernel
+def _by_action(board: Board, cells: np.ndarray) -> np.ndarray:
+    points = np.zeros(board.width * board.width, np.int8)
+    for row in range(board.width):
+        for col in range(board.width):
+            points[row * board.width + col] = cells[cell_at(row, col)]
+    return points
+
+
+@allocating_kernel
+def pass_alive(board: Board) -> np.ndarray:
+    """Returns [N*N] int8: the colour whose pass-alive area holds each point, or 0."""
+    return _by_action(board, _pass_alive_cells(board))
+
+
+@kernel
+def _sole_neighbour(board: Board, region: np.ndarray) -> int:
+    """The colour that touches an empty region, or 0 if both or neither do."""
+    black = False
+    white = False
+    for cell in region:
+        for step in NEIGHBOURS:
+            black |= board.stones[cell + step] == BLACK
+            white |= board.stones[cell + step] == WHITE
+    return (BLACK if black else 0) + (WHITE if white else 0)
+
+
+@allocating_kernel
+def ownership(board: Board) -> np.ndarray:
+    """Returns [N*N] int8: the colour that each point counts for if the game ends now, or 0."""
+    owner = _pass_alive_cells(board)
+    seen = np.zeros(NUM_CELLS, np.int64)
+    for cell in range(NUM_CELLS):
+        if owner[cell] == 0:
+            owner[cell] = board.stones[cell]
+        seen[cell] = owner[cell] != EMPTY
+    cells = np.zeros(NUM_CELLS, np.int64)
+    for cell in range(NUM_CELLS):
+        if not seen[cell]:
+            region = cells[: flood(board, cell, EDGE, seen, cells)]
+            colour = _sole_neighbour(board, region)
+            for point in region:
+                owner[point] = colour
+    return _by_action(board, owner)
+
+
+@allocating_kernel
+def score(board: Board) -> float:
+    """Black's area minus White's area minus komi."""
+    lead = -board.komi
+    for owner in ownership(board):
+        lead += owner
+    return lead
+
+
+@allocating_kernel
+def is_over(board: Board) -> bool:
+    """Whether the game has ended, or pass-alive areas cover the board so that it may as well."""
+    if has_ended(board):
+        return True
+    for owner in pass_alive(board):  # noqa: SIM110 (Numba has no generator expressions)
+        if owner == 0:
+            return False
+    return True

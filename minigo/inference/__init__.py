@@ -1,0 +1,1 @@
+"""Runs the network on a CPU without TensorFlow."""

@@ -1,0 +1,115 @@
+"""A model as one safetensors file that describes itself. docs/formats.md has the layout."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import zlib
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from minigo import files
+from minigo.architecture import NetworkConfig, random_weights, weight_shapes
+from minigo.errors import InputError
+
+FORMAT = "minigo-model"
+FORMAT_VERSION = 1
+SUFFIX = ".safetensors"
+
+
+@dataclasses.dataclass(frozen=True)
+class Model:
+    """A network's configuration and weights."""
+
+    config: NetworkConfig
+    weights: dict[str, np.ndarray]
+    step: int = 0  # optimiser steps that made it
+    # Whatever else the file carries. A checkpoint keeps the trainer's state here.
+    extra_tensors: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    extra_metadata: dict[str, str] = dataclasses.field(default_factory=dict)
+
+
+def untrained(config: NetworkConfig, seed: int | None = None) -> Model:
+    """A model with random weights."""
+    return Model(config, random_weights(config, seed))
+
+
+def save(model: Model, path: str | os.PathLike[str]) -> None:
+    """Publishes a model at exactly `path`."""
+    tensors = {**model.weights, **model.extra_tensors}
+    tensors = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
+    metadata = {
+        **model.extra_metadata,
+        **{key: str(value) for key, value in dataclasses.asdict(model.config).items()},
+        "format": FORMAT,
+        "format_version": str(FORMAT_VERSION),
+        "step": str(model.step),
+        "crc32": _checksum(tensors),
+    }
+    files.publish(Path(path), safetensors.numpy.save(tensors, metadata))
+
+
+def numbered_models(folder: Path) -> dict[int, Path]:
+    """The generations in a `models` folder, oldest first."""
+    paths = (path for path in folder.glob(f"*{SUFFIX}") if path.stem.isdecimal())
+    return dict(sorted((int(path.stem), path) for path in paths))
+
+
+def resolve(path: str | os.PathLike[str]) -> Path:
+    """The file that `path` means: itself, or the newest model of a run directory."""
+    path = Path(path)
+    if path.is_dir():
+        models = numbered_models(path / "models") or numbered_models(path)
+        if not models:
+            raise InputError(f"{path} holds no models; name a model file or a run directory")
+        return models[max(models)]
+    if not path.exists():
+        raise InputError(f"model {path} does not exist; name a model file or a run directory")
+    return path
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Reads and checks a model file, or the newest model of a run directory."""
+    path = resolve(path)
+    try:
+        with safetensors.safe_open(path, framework="np") as file:
+            metadata = dict(file.metadata() or {})
+            if metadata.pop("format", None) != FORMAT:
+                raise InputError("it is a safetensors file of some other program")
+            version = int(metadata.pop("format_version"))
+            if version > FORMAT_VERSION:
+                raise InputError(f"its format version {version} needs a newer minigo")
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return _assemble(tensors, metadata)
+    except KeyError as error:
+        cause = f"it lacks {error}"
+    except (safetensors.SafetensorError, TypeError):
+        cause = "it is damaged or not a safetensors file"
+    except (OSError, ValueError) as error:
+        cause = str(error)
+    raise InputError(f"cannot load model {path}: {cause}")
+
+
+def _assemble(tensors: dict[str, np.ndarray], metadata: dict[str, str]) -> Model:
+    if metadata.pop("crc32") != _checksum(tensors):
+        raise InputError("it is damaged (wrong checksum)")
+    defaults = dataclasses.asdict(NetworkConfig())
+    config = NetworkConfig(**{key: type(like)(metadata.pop(key)) for key, like in defaults.items()})
+    weights = {}
+    for name, shape in weight_shapes(config).items():
+        weights[name] = tensors.pop(name)
+        if weights[name].shape != shape or weights[name].dtype != np.float32:
+            raise InputError(f"{name} is not float32 of shape {shape}")
+        if not np.isfinite(weights[name]).all():
+            raise InputError(f"{name} is not finite")
+    return Model(config, weights, int(metadata.pop("step")), tensors, metadata)
+
+
+def _checksum(tensors: dict[str, np.ndarray]) -> str:
+    crc = 0
+    for name in sorted(tensors):
+        crc = zlib.crc32(tensors[name].tobytes(), crc)
+    return f"{crc:08x}"

@@ -1,0 +1,83 @@
+"""The search tree, whatever rule picks the path through it.
+
+A search visits few of a position's moves, so only visited moves get a node, linked to their
+siblings. Nodes hold no board: a readout replays its moves from the root.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minigo.jit import inline_kernel, kernel
+
+ROOT = 0
+NO_NODE = -1
+
+# A value is the expected result, from -1 to 1. A utility adds a little for the score, so that
+# search still prefers good moves once the result is clear.
+_FIELDS = [
+    ("parent", np.int64),
+    ("first_child", np.int64),
+    ("next_sibling", np.int64),
+    ("action", np.int64),  # that leads here
+    ("num_actions", np.int64),  # allowed from here; 0 where the game has ended
+    ("visits", np.int64),
+    # From the side of the player to move here:
+    ("value", np.float64),  # the network's, or the result where the game has ended
+    ("utility", np.float64),
+    ("value_sum", np.float64),  # over all visits, the first included
+    ("utility_sum", np.float64),
+]
+NODE = np.dtype((np.record, np.dtype(_FIELDS)))
+
+
+class Tree(NamedTuple):
+    """One search tree, with room for M nodes. A actions."""
+
+    nodes: np.ndarray  # [M] NODE
+    prior: np.ndarray  # [M, A] float32, positive for allowed actions and 0 for the rest
+
+
+@kernel
+def start_node(tree: Tree, index: int, parent: int, action: int) -> None:
+    """Makes slot `index` an unvisited child of `parent`, which is NO_NODE for the root."""
+    node = tree.nodes[index]
+    node.parent = parent
+    node.action = action
+    node.first_child = NO_NODE
+    node.num_actions = 0
+    node.visits = 0
+    node.value_sum = 0.0
+    node.utility_sum = 0.0
+    if parent != NO_NODE:
+        node.next_sibling = tree.nodes[parent].first_child
+        tree.nodes[parent].first_child = index
+
+
+@inline_kernel
+def find_child(tree: Tree, parent: int, action: int) -> int:
+    """The node that an action leads to, or NO_NODE."""
+    child = tree.nodes[parent].first_child
+    while child != NO_NODE and tree.nodes[child].action != action:
+        child = tree.nodes[child].next_sibling
+    return child
+
+
+@inline_kernel
+def mean_utility(tree: Tree, child: int) -> float:
+    """Q of the move that leads to `child`, for the player who makes it."""
+    return -tree.nodes[child].utility_sum / tree.nodes[child].visits
+
+
+@kernel
+def back_up(tree: Tree, leaf: int) -> None:
+    """Adds the leaf's own value and utility to it and to all its ancestors."""
+    value, utility = tree.nodes[leaf].value, tree.nodes[leaf].utility
+    index = leaf
+    while index != NO_NODE:
+        node = tree.nodes[index]
+        node.visits += 1
+        node.value_sum += value
+        node.utility_sum += utility
+        value, utility = -value, -utility
+        index = node.parent

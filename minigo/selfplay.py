@@ -1,0 +1,150 @@
+"""Plays a network against itself, many games at once, and turns the games into lessons."""
+
+import dataclasses
+
+import numpy as np
+
+from minigo import feature_sets, features, symmetries
+from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.evaluator import Evaluator
+from minigo.game import TrainingGame, colour_of_move
+from minigo.go import board as go
+from minigo.go import scoring
+from minigo.go.position import finished_game
+from minigo.search.batch import SKIP, Search, SearchResult
+
+# Openings vary: now and then an early move is drawn from the softened prior instead of searched.
+_OPENING_SHARE_OF_BOARD = 0.1
+_OPENING_SAMPLE_RATE = 0.15
+_OPENING_TEMPERATURE = 1.5
+# A few games get a far-off komi, which teaches the network to play from ahead and from behind.
+_WIDE_KOMI_RATE = 0.05
+_WIDE_KOMI_FACTOR = 8
+# A decided game is played out for its ownership and score, but mostly without search.
+_DECIDED_VALUE = 0.95
+_DECIDED_PLIES = 4
+_DECIDED_SEARCH_RATE = 0.15
+_VALUE_DECAY = 0.85
+
+
+def value_targets(values: np.ndarray, outcome: float, outcome_weight: float) -> np.ndarray:
+    """Blends a game's result with the search values that came after each move.
+
+        later[t]  = (1 - decay) * values[t] + decay * later[t + 1],   later[T] = outcome
+        target[t] = outcome_weight * outcome + (1 - outcome_weight) * later[t]
+
+    The result alone is one noisy bit shared by the whole game. All values are Black's.
+    """
+    later = np.empty(len(values))
+    average = outcome
+    for move in reversed(range(len(values))):
+        average = later[move] = (1 - _VALUE_DECAY) * values[move] + _VALUE_DECAY * average
+    return (outcome_weight * outcome + (1 - outcome_weight) * later).astype(np.float32)
+
+
+@dataclasses.dataclass
+class _Notes:
+    """What search has said so far in one game."""
+
+    values: list[float] = dataclasses.field(default_factory=list)  # Black's, for every move
+    policies: dict[int, np.ndarray] = dataclasses.field(default_factory=dict)  # by move number
+    evaluations: int = 0
+    decided_plies: int = 0
+
+
+class SelfPlay:
+    """Keeps `parallel_games` games going, and starts `num_games` in all (None: no end)."""
+
+    def __init__(
+        self,
+        config: SelfPlayConfig,
+        search: SearchConfig,
+        rng: np.random.Generator,
+        num_games: int | None = None,
+    ) -> None:
+        slots = min(config.parallel_games, num_games or config.parallel_games)
+        self._config = config
+        self._readouts = search.num_readouts
+        self._rng = rng
+        self._search = Search(search, config.board_size, slots, rng)
+        self._boards = go.new_boards(slots, config.board_size, config.komi)
+        self._unstarted = np.inf if num_games is None else num_games
+        self._playing: dict[int, _Notes] = {}
+        self.evaluations = 0  # so far, in unfinished games too
+        for slot in range(slots):
+            self._start_game(slot)
+
+    @property
+    def done(self) -> bool:
+        return not self._playing
+
+    def step(self, evaluator: Evaluator, player: str = "minigo") -> list[TrainingGame]:
+        """Plays one move in every game, and returns the games that this finished."""
+        readouts = np.full(len(self._boards), SKIP)
+        for slot, notes in self._playing.items():
+            decided = notes.decided_plies >= _DECIDED_PLIES
+            hurry = decided and self._rng.random() >= _DECIDED_SEARCH_RATE
+            readouts[slot] = 0 if hurry else self._readouts
+        result = self._search.run(self._boards, evaluator, readouts, explore=readouts > 0)
+        self.evaluations += int(result.evaluations.sum())
+
+        finished = []
+        for slot in list(self._playing):
+            board = self._boards[slot]
+            self._note(slot, result, searched=readouts[slot] > 0)
+            go.play(board, self._choose(slot, result))
+            if scoring.is_over(board):
+                finished.append(self._finish_game(slot, player))
+                self._start_game(slot)
+        return finished
+
+    def _start_game(self, slot: int) -> None:
+        if self._unstarted == 0:
+            return
+        self._unstarted -= 1
+        config = self._config
+        wide = self._rng.random() < _WIDE_KOMI_RATE
+        spread = config.komi_stddev * (_WIDE_KOMI_FACTOR if wide else 1)
+        komi = config.komi + round(2 * self._rng.normal(scale=spread)) / 2
+        self._boards[slot] = go.new_boards(1, config.board_size, komi)[0]
+        self._playing[slot] = _Notes()
+
+    def _note(self, slot: int, result: SearchResult, searched: bool) -> None:
+        notes, value = self._playing[slot], float(result.value[slot])
+        move_number = len(notes.values)
+        if searched:
+            notes.policies[move_number] = result.policy[slot].astype(np.float32)
+        notes.values.append(colour_of_move(move_number) * value)
+        notes.evaluations += int(result.evaluations[slot])
+        notes.decided_plies = notes.decided_plies + 1 if abs(value) > _DECIDED_VALUE else 0
+
+    def _choose(self, slot: int, result: SearchResult) -> int:
+        opening = _OPENING_SHARE_OF_BOARD * self._config.board_size**2
+        if len(self._playing[slot].values) > opening or self._rng.random() >= _OPENING_SAMPLE_RATE:
+            return int(result.action[slot])
+        odds = result.prior[slot].astype(np.float64) ** (1 / _OPENING_TEMPERATURE)
+        return int(self._rng.choice(len(odds), p=odds / odds.sum()))
+
+    def _finish_game(self, slot: int, player: str) -> TrainingGame:
+        board, notes = self._boards[slot], self._playing.pop(slot)
+        game = finished_game(board, black=player, white=player)
+        size, length = game.board_size, len(game.moves)
+        legal = np.empty((length, size * size + 1), np.uint8)
+        num_planes = feature_sets.num_planes(feature_sets.DEFAULT)
+        planes = np.empty((length, size * size, num_planes), np.uint8)
+        start, identity = go.new_boards(1, size, game.komi)[0], symmetries.permutations(size)[0]
+        features.encode_game(start, np.array(game.moves), identity, legal, planes)
+        targets = value_targets(np.array(notes.values), game.winner, self._config.outcome_weight)
+        searched = np.array(list(notes.policies))
+        return TrainingGame(
+            game,
+            game_id=self._rng.bytes(8).hex(),
+            input_features=feature_sets.DEFAULT,
+            evaluations=notes.evaluations,
+            ownership=scoring.ownership(board),
+            move_numbers=searched,
+            planes=planes[searched].reshape(len(searched), size, size, num_planes),
+            legal=legal[searched],
+            policy=np.stack(list(notes.policies.values())),
+            value=targets[searched],
+        )

@@ -1,0 +1,22 @@
+"""Settings for writing, keeping and reading training data."""
+
+from __future__ import annotations
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class WindowConfig:
+    """How many recent positions the loop trains on."""
+
+    window_scale: int = 30_000  # positions up to which all are kept; then the window grows slowly
+    window_memory_mb: int = 512
+
+
+@dataclasses.dataclass(frozen=True)
+class InputConfig:
+    """How files are streamed to the trainer."""
+
+    shuffle_examples: bool = True
+    shuffle_buffer_size: int = 20_000
+    random_rotation: bool = True

@@ -1,0 +1,130 @@
+"""A queue of games in a folder: any number of writers, one reader, and no locks.
+
+A shard is named `<UTC hour>/<milliseconds>-<writer>-<sequence>.tfrecord.zz`. Each writer counts
+its own shards, so the reader's whole position is one number for each writer, whatever the
+writers' clocks say. Shards are never moved or changed, and old ones may be deleted.
+"""
+
+from __future__ import annotations
+
+import collections
+import os
+import re
+import time
+import uuid
+from pathlib import Path
+from typing import Iterator, Mapping, Sequence
+
+from minigo import files
+from minigo.game import TrainingGame
+from preprocessing import schema, shards
+
+_NAME = re.compile(r"\d+-([0-9a-f]+)-(\d+)" + re.escape(schema.SUFFIX))
+# Longer than the tick of any file system's clock.
+_SETTLE_SECONDS = 3.0
+
+
+def new_writer_name() -> str:
+    return uuid.uuid4().hex[:12]
+
+
+def hour_folder(root: Path) -> Path:
+    """Where files go now. A folder for each hour keeps listings short in a run of days."""
+    return root / time.strftime("%Y-%m-%d-%H", time.gmtime())
+
+
+class QueueWriter:
+    """Publishes shards. A name must be used by one writer, once."""
+
+    def __init__(self, root: Path, name: str) -> None:
+        self._root = root
+        self._name = name
+        self._milliseconds = 0
+        self.published = 0
+
+    def put(self, games: Sequence[TrainingGame]) -> Path:
+        # Names sort in the order of writing even if the clock is set back.
+        self._milliseconds = max(self._milliseconds + 1, time.time_ns() // 1_000_000)
+        name = f"{self._milliseconds}-{self._name}-{self.published + 1:06d}{schema.SUFFIX}"
+        path = hour_folder(self._root) / name
+        files.publish(path, shards.dumps(games))
+        self.published += 1
+        return path
+
+
+def _origin(name: str) -> tuple[str, int]:
+    """A shard's writer and sequence number. A file named by anyone else is its own writer."""
+    match = _NAME.fullmatch(name)
+    return (match[1], int(match[2])) if match else (name, 1)
+
+
+def _shard_names(folder: Path) -> list[str]:
+    try:
+        names = os.listdir(folder)
+    except FileNotFoundError:
+        return []
+    return sorted(name for name in names if name.endswith(schema.SUFFIX) and name[0] != ".")
+
+
+class QueueReader:
+    """Hands out each shard once, oldest first. Store `cursor` to go on later."""
+
+    def __init__(self, root: Path, cursor: Mapping[str, int] | None = None) -> None:
+        self._root = root
+        self.cursor = dict(cursor or {})  # the last shard taken from each writer
+        self._found = dict(self.cursor)
+        self._waiting: collections.deque[Path] = collections.deque()
+        self._listed: dict[Path, tuple[int, float]] = {}  # a folder's mtime, and when we saw it
+
+    def take(self) -> Path | None:
+        """The next shard, or None if there is none yet."""
+        if not self._waiting:
+            self._look()
+        if not self._waiting:
+            return None
+        path = self._waiting.popleft()
+        writer, sequence = _origin(path.name)
+        self.cursor[writer] = sequence
+        return path
+
+    def taken(self) -> Iterator[Path]:
+        """Yields the shards before the cursor that still exist, newest first."""
+        for folder in reversed(self._folders()):
+            for name in reversed(_shard_names(folder)):
+                writer, sequence = _origin(name)
+                if sequence <= self.cursor.get(writer, 0):
+                    yield folder / name
+
+    def _folders(self) -> list[Path]:
+        if not self._root.is_dir():
+            return []
+        with os.scandir(self._root) as entries:
+            return [self._root, *sorted(Path(entry) for entry in entries if entry.is_dir())]
+
+    def _look(self) -> None:
+        new = []
+        for folder in filter(self._may_have_changed, self._folders()):
+            for name in _shard_names(folder):
+                writer, sequence = _origin(name)
+                if sequence > self._found.get(writer, 0):
+                    new.append(folder / name)
+        for path in sorted(new, key=lambda path: path.name):
+            writer, sequence = _origin(path.name)
+            if sequence > self._found.get(writer, 0):  # A copy of a shard is not a new one.
+                self._found[writer] = sequence
+                self._waiting.append(path)
+
+    def _may_have_changed(self, folder: Path) -> bool:
+        """Whether to list a folder: until it has been listed with an mtime that has settled."""
+        try:
+            modified = folder.stat().st_mtime_ns
+        except FileNotFoundError:
+            return False
+        known, since = self._listed.get(folder, (None, 0.0))
+        if modified != known:
+            self._listed[folder] = (modified, time.monotonic())
+        elif since == float("inf"):
+            return False
+        elif time.monotonic() - since > _SETTLE_SECONDS:
+            self._listed[folder] = (modified, float("inf"))
+        return True
