@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
-from typing import Any, Callable, Iterable, Sequence, Union
+import warnings
+from typing import Any, Callable, Iterable, Iterator, Sequence, Union
 
 import keras
 import numpy as np
@@ -15,7 +17,7 @@ from dual_net.checkpoint import Checkpoint
 from dual_net.config import EstimatorConfig
 from dual_net.hooks import Schedule, WeightAverage
 from minigo import model_file
-from minigo.errors import InputError, MinigoError
+from minigo.errors import InputError
 from minigo.evaluator import Prediction
 from minigo.model_file import Model
 from preprocessing.schema import Examples
@@ -55,39 +57,45 @@ class Estimator:
         return int(self._optimizer.iterations.numpy())
 
     def train(
-        self, input_fn: InputFn, steps: int, hooks: Sequence[keras.callbacks.Callback] = ()
+        self,
+        input_fn: InputFn,
+        steps: int | None = None,
+        hooks: Sequence[keras.callbacks.Callback] = (),
     ) -> dict[str, float]:
-        """Makes `steps` more steps, unless a hook stops it, and returns their mean losses."""
-        history = self._model.fit(
-            _to_keras(input_fn()),
-            steps_per_epoch=steps,
-            callbacks=[self.schedule, self._average, *hooks],
-            shuffle=False,
-            verbose=0,
-        )
+        """Trains on `steps` batches, or on all, unless a hook stops it. Returns the mean losses."""
+        with _batches(input_fn) as batches:
+            history = self._model.fit(
+                batches,
+                steps_per_epoch=steps,
+                callbacks=[self.schedule, self._average, *hooks],
+                shuffle=False,
+                verbose=0,
+            )
         logs = {name: values[-1] for name, values in history.history.items()}
         return objective.read_losses(logs, self.config.network.board_size)
 
-    def evaluate(self, input_fn: InputFn, steps: int) -> dict[str, float]:
-        """The mean losses over `steps` batches."""
-        latest = network.read(self._variables)
-        network.assign(self._variables, self.model().weights)
-        try:
-            logs = self._model.evaluate(
-                _to_keras(input_fn()), steps=steps, verbose=0, return_dict=True
-            )
-        finally:
-            network.assign(self._variables, latest)
+    def evaluate(self, input_fn: InputFn, steps: int | None = None) -> dict[str, float]:
+        """The mean losses over `steps` batches, or over all."""
+        with self._averaged(), _batches(input_fn) as batches:
+            logs = self._model.evaluate(batches, steps=steps, verbose=0, return_dict=True)
         return objective.read_losses(logs, self.config.network.board_size)
 
+    def predict(self, planes: np.ndarray, komi: np.ndarray | None = None) -> Prediction:
+        """Takes [B, N, N, P] uint8 planes, and [B] komi in the mover's favour (default 0)."""
+        komi = np.zeros(len(planes)) if komi is None else komi
+        inputs = {"planes": planes, "komi": np.asarray(komi, np.float32)[:, None]}
+        with self._averaged():
+            outputs = self._network.predict_on_batch(inputs)
+        return Prediction(
+            outputs["policy"],
+            value=np.tanh(outputs["value"][:, 0] / 2),
+            score=outputs["score"][:, 0] * self.config.network.board_size,
+            ownership=np.tanh(outputs["ownership"] / 2),
+        )
+
     def model(self) -> Model:
-        """The averaged weights. Raises if training has diverged, so that they are never saved."""
+        """The averaged weights."""
         self._average.catch_up()
-        if not all(np.isfinite(weight).all() for weight in self._average.weights.values()):
-            raise MinigoError(
-                f"training diverged by step {self.step}, and nothing was overwritten; "
-                "try a lower --learning_rate"
-            )
         return Model(self.config.network, self._average.weights, self.step)
 
     def export(self, path: str | os.PathLike[str]) -> None:
@@ -100,6 +108,16 @@ class Estimator:
             tensors = network.read(self._training_state())
             state = Checkpoint(self.model(), tensors, self.schedule.level, self.notes)
             checkpoint.save(state, self.config.work_dir)
+
+    @contextlib.contextmanager
+    def _averaged(self) -> Iterator[None]:
+        """Puts the averaged weights into the network for a while."""
+        latest = network.read(self._variables)
+        network.assign(self._variables, self.model().weights)
+        try:
+            yield
+        finally:
+            network.assign(self._variables, latest)
 
     def _training_state(self) -> dict[str, Any]:
         state = {f"latest/{name}": variable for name, variable in self._variables.items()}
@@ -124,7 +142,13 @@ def _starting_point(config: EstimatorConfig) -> Checkpoint:
     return start
 
 
-def _to_keras(batches: tf.data.Dataset | Iterable[Examples]) -> Any:
-    if isinstance(batches, tf.data.Dataset):
-        return batches.map(objective.to_keras)
-    return (objective.to_keras(batch) for batch in batches)
+@contextlib.contextmanager
+def _batches(input_fn: InputFn) -> Iterator[Any]:
+    batches = input_fn()
+    with warnings.catch_warnings():
+        # Keras says this whenever it reads data of unknown length to its end.
+        warnings.filterwarnings("ignore", "Your input ran out of data")
+        if isinstance(batches, tf.data.Dataset):
+            yield batches.map(objective.to_keras)
+        else:
+            yield (objective.to_keras(batch) for batch in batches)

@@ -10,6 +10,7 @@ import numpy as np
 
 from dual_net import network
 from dual_net.config import TrainingConfig
+from minigo.errors import MinigoError
 
 _ANNEAL_FROM = 2 / 3  # of the way through a run
 _FINAL_LEVEL = 0.1
@@ -68,15 +69,20 @@ class WeightAverage(keras.callbacks.Callback):
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Takes in the steps made since the last call."""
+        """Takes in the steps made since the last call, or raises if they ruined the weights."""
         if not self._pending:
             return
+        latest, step = network.read(self._variables), int(self.model.optimizer.iterations.numpy())
+        if not all(np.isfinite(weight).all() for weight in latest.values()):
+            raise MinigoError(
+                f"training diverged by step {step}, and the last good weights are kept; "
+                "try a lower --learning_rate"
+            )
         # A young network changes quickly, so its average must forget quickly.
-        horizon = min(self._horizon, int(self.model.optimizer.iterations.numpy()) / 10)
+        horizon = min(self._horizon, step / 10)
         kept = math.exp(-self._pending / horizon) if horizon else 0.0
         self.weights = {
-            name: kept * self.weights[name] + (1 - kept) * latest
-            for name, latest in network.read(self._variables).items()
+            name: kept * self.weights[name] + (1 - kept) * weight for name, weight in latest.items()
         }
         self._pending = 0
 

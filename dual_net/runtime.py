@@ -41,7 +41,8 @@ def start(threads: int = 0) -> None:
 
         with contextlib.suppress(RuntimeError):  # TensorFlow is running already.
             tf.config.threading.set_intra_op_parallelism_threads(threads)
-            tf.config.threading.set_inter_op_parallelism_threads(threads)
+            # One operation at a time on all threads wastes less than several side by side.
+            tf.config.threading.set_inter_op_parallelism_threads(1)
         tf.zeros(())  # The first operation starts the runtime, which has more to say.
     if quiet:
         tf.get_logger().setLevel("ERROR")

@@ -6,6 +6,7 @@ import contextlib
 import fcntl
 import os
 import tempfile
+import time
 import uuid
 from pathlib import Path
 from typing import Iterator
@@ -13,6 +14,7 @@ from typing import Iterator
 from minigo.errors import InputError
 
 _PARTIAL = ".partial"
+_ABANDONED_SECONDS = 600
 
 
 def publish(path: Path, data: bytes) -> None:
@@ -37,9 +39,11 @@ def publish(path: Path, data: bytes) -> None:
 
 
 def remove_partial_files(folder: Path) -> None:
-    """Deletes what killed writers left anywhere under `folder`. Nobody may be writing there."""
+    """Deletes what killed writers left anywhere under `folder`, sparing writes in progress."""
     for path in folder.rglob(f".*{_PARTIAL}"):
-        path.unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
 
 
 def require_writable_folder(folder: Path) -> None:
@@ -51,6 +55,13 @@ def require_writable_folder(folder: Path) -> None:
         raise InputError(f"cannot use {folder} as a folder: a file is in the way") from None
     except OSError as error:
         raise InputError(f"cannot write in {folder}: {error.strerror}") from None
+
+
+def require_writable_file(path: Path) -> None:
+    """As `require_writable_folder`, for a file that will be published."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name the file to write")
+    require_writable_folder(path.parent)
 
 
 @contextlib.contextmanager

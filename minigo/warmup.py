@@ -38,4 +38,6 @@ def _use_every_kernel() -> None:
     )
     while not games.done:
         games.step(evaluator)
-    Position(5).planes()
+    position = Position(5)
+    position.planes()
+    position.pass_alive()

@@ -6,6 +6,7 @@ import glob
 from pathlib import Path
 from typing import Callable, NamedTuple, Sequence
 
+from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
 from preprocessing import schema, shards
 from preprocessing.schema import Shape
@@ -18,6 +19,15 @@ class RecordFiles(NamedTuple):
     shape: Shape
     examples: int
     skipped: int  # damaged files
+
+    def require_fit(self, network: NetworkConfig, owner: str) -> None:
+        """Refuses records of another board or feature set than the network of `owner`."""
+        wanted = Shape(network.board_size, network.input_features)
+        if self.shape != wanted:
+            raise InputError(
+                f"the records are {self.shape}, but {owner} is {wanted}; "
+                f"use other records, or --board_size={self.shape.board_size} if that is meant"
+            )
 
 
 def _expand(name: str) -> list[Path]:

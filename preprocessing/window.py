@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from minigo.symmetries import NUM_SYMMETRIES
 from preprocessing import schema
 from preprocessing.config import WindowConfig
 from preprocessing.schema import Examples, Shape
@@ -28,7 +29,8 @@ def window_size(positions: int, scale: int) -> int:
 class ReplayWindow:
     """A ring of positions. One 9x9 position takes about 450 bytes."""
 
-    def __init__(self, config: WindowConfig, shape: Shape) -> None:
+    def __init__(self, config: WindowConfig, shape: Shape, positions: int = 0) -> None:
+        """`positions` counts those that a continued run has made already."""
         self._scale = config.window_scale
         self._planes_shape = shape.arrays()["x"]
         points = shape.board_size**2
@@ -43,42 +45,51 @@ class ReplayWindow:
         )
         # The operating system supplies these pages only as they are first written.
         self._ring = np.zeros((config.window_memory_mb << 20) // packed.itemsize, packed)
-        self._stored = 0
-        self._positions = 0
+        # Position number p of the run is in slot p % len(ring), for _oldest <= p < _positions.
+        self._oldest = self._positions = positions
 
     def __len__(self) -> int:
-        return min(self._stored, self.size_after(self._positions))
+        return min(self._positions - self._oldest, self._wanted)
 
-    def size_after(self, positions: int) -> int:
-        """How large the window is once a run has made this many positions."""
-        return min(window_size(positions, self._scale), len(self._ring))
-
-    def skip(self, positions: int) -> None:
-        """Counts positions that a continued run made earlier and does not load again."""
-        self._positions += positions
+    @property
+    def is_full(self) -> bool:
+        return len(self) == self._wanted
 
     def add(self, examples: Examples) -> None:
+        """Adds new positions, which push out the oldest."""
+        self._store(examples, np.arange(len(examples.value)), first=self._positions)
+        self._positions += len(examples.value)
+
+    def add_older(self, examples: Examples) -> None:
+        """Reloads positions from before all that are held, as far as the window reaches."""
+        rows = np.arange(len(examples.value))[::-1][: self._wanted - len(self)][::-1]
+        self._oldest -= len(rows)
+        self._store(examples, rows, first=self._oldest)
+
+    def sample(self, count: int, rng: np.random.Generator) -> Examples:
+        """Draws positions with replacement, each under a random symmetry."""
+        examples = self._unpack(ages=rng.integers(len(self), size=count))
+        return schema.transform(examples, rng.integers(NUM_SYMMETRIES, size=count))
+
+    def newest(self, count: int) -> Examples:
+        """Up to `count` positions, as they were recorded, oldest first."""
+        return self._unpack(ages=np.arange(min(count, len(self)))[::-1])
+
+    @property
+    def _wanted(self) -> int:
+        return min(window_size(self._positions, self._scale), len(self._ring))
+
+    def _store(self, examples: Examples, rows: np.ndarray, first: int) -> None:
         count = len(examples.value)
         packed = np.zeros(count, self._ring.dtype)
         packed["planes"] = np.packbits(examples.planes.reshape(count, -1), axis=1)
         packed["legal"] = np.packbits(examples.legal > 0, axis=1)
         for name in ("policy", "ownership", *_SCALARS):
             packed[name] = getattr(examples, name)
-        self._ring[(self._stored + np.arange(count)) % len(self._ring)] = packed
-        self._stored += count
-        self._positions += count
-
-    def sample(self, count: int, rng: np.random.Generator) -> Examples:
-        """Draws positions with replacement, each under a random symmetry."""
-        examples = self._unpack(ages=rng.integers(len(self), size=count))
-        return schema.transform(examples, rng.integers(8, size=count))
-
-    def newest(self, count: int) -> Examples:
-        """Up to `count` positions, as they were recorded, oldest first."""
-        return self._unpack(ages=np.arange(min(count, len(self)))[::-1])
+        self._ring[(first + np.arange(len(rows))) % len(self._ring)] = packed[rows]
 
     def _unpack(self, ages: np.ndarray) -> Examples:
-        packed = self._ring[(self._stored - 1 - ages) % len(self._ring)]
+        packed = self._ring[(self._positions - 1 - ages) % len(self._ring)]
         planes = np.unpackbits(packed["planes"], axis=1, count=math.prod(self._planes_shape))
         legal = np.unpackbits(packed["legal"], axis=1, count=packed["policy"].shape[1])
         return Examples(

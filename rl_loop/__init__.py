@@ -1,0 +1,1 @@
+"""The learning loop, its workers and its arena, and the command line."""

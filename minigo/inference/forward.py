@@ -126,12 +126,11 @@ def forward(
         boards = min(group, len(planes) - first)
         for board in range(boards):
             _load_board(weights, work, board, planes[first + board], komi[first + board])
-        skip = np.bool_(False)  # Not a literal, for which Numba would compile a second copy.
         convolve(
-            work.inputs, weights.stem_filters, work.stem_biases, skip, work.trunk, boards, scratch
+            work.inputs, weights.stem_filters, work.stem_biases, False, work.trunk, boards, scratch
         )
         for layer in range(len(weights.filters)):
-            skip = np.bool_(layer % 2)
+            skip = layer % 2 == 1
             source, target = (work.inner, work.trunk) if skip else (work.trunk, work.inner)
             biases = weights.biases[layer : layer + 1]
             convolve(source, weights.filters[layer], biases, skip, target, boards, scratch)

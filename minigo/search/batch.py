@@ -32,17 +32,22 @@ def max_games(config: SearchConfig, board_size: int) -> int:
     return MAX_TREE_BYTES // ((config.num_readouts + 1) * node_bytes)
 
 
+def require_room(config: SearchConfig, board_size: int, games: int) -> None:
+    """Refuses more than `max_games`."""
+    if games > max_games(config, board_size):
+        raise InputError(
+            f"{games} trees of {config.num_readouts} readouts need more than "
+            f"{MAX_TREE_BYTES >> 30} GiB; lower --num_readouts or --parallel_games"
+        )
+
+
 class Search:
     """The trees and buffers for up to `games` games on one board size."""
 
     def __init__(
         self, config: SearchConfig, board_size: int, games: int, rng: np.random.Generator
     ) -> None:
-        if games > max_games(config, board_size):
-            raise InputError(
-                f"{games} trees of {config.num_readouts} readouts need more than "
-                f"{MAX_TREE_BYTES >> 30} GiB; lower --num_readouts or --parallel_games"
-            )
+        require_room(config, board_size, games)
         self._config = config
         self._size = board_size
         self._rng = rng

@@ -118,7 +118,7 @@ def root_action(
     for action in range(len(scores)):
         # Unvisited moves share one sigma, so it cannot change their order.
         scores[action] = odds[action] * prior[action] if visits == 0 else -math.inf
-    _, best, slope = _sigma_terms(tree, np.int64(ROOT), q_scale)
+    _, best, slope = _sigma_terms(tree, ROOT, q_scale)
     child = tree.nodes[ROOT].first_child
     while child != NO_NODE:
         action = tree.nodes[child].action
@@ -137,7 +137,7 @@ def conclude(tree: Tree, odds: np.ndarray, q_scale: float, policy: np.ndarray) -
     The value averages the visited moves by pi. The root's own mean would be too low, since
     halving visits bad candidates on purpose.
     """
-    improved_policy(tree, np.int64(ROOT), q_scale, policy)
+    improved_policy(tree, ROOT, q_scale, policy)
     most_visits = 0
     weight = weighted = 0.0
     child = tree.nodes[ROOT].first_child
@@ -148,5 +148,5 @@ def conclude(tree: Tree, odds: np.ndarray, q_scale: float, policy: np.ndarray) -
         weighted -= policy[node.action] * node.value_sum / node.visits
         child = node.next_sibling
     action = root_action(tree, most_visits, odds, q_scale, policy)
-    improved_policy(tree, np.int64(ROOT), q_scale, policy)
+    improved_policy(tree, ROOT, q_scale, policy)
     return action, weighted / weight if weight > 0 else tree.nodes[ROOT].value

@@ -1,0 +1,116 @@
+"""Splits command lines and flag files into flags, in absl's syntax.
+
+absl's own parser merges all sources at once. Layering presets, stored runs and explicit flags
+needs to know which source said what.
+"""
+
+from __future__ import annotations
+
+import difflib
+from pathlib import Path
+from typing import Collection, Iterator, NamedTuple, Sequence
+
+from absl import flags
+
+from minigo.errors import InputError
+
+MAX_FLAG_FILE_BYTES = 1 << 20
+
+
+class Arguments(NamedTuple):
+    flags: dict[str, str]  # each flag's last value, unparsed
+    positional: list[str]
+
+
+class Parser:
+    """Reads the flags of one command."""
+
+    def __init__(self, registry: flags.FlagValues, command: str, names: Collection[str]) -> None:
+        self._registry = registry
+        self._command = command
+        self._names = names
+
+    def command_line(self, argv: Sequence[str]) -> Arguments:
+        """Another command's flag is an error here."""
+        found = Arguments({}, [])
+        self._read(iter(argv), found, within=())
+        return found
+
+    def flag_file(self, path: Path) -> dict[str, str]:
+        """Another command's flag is skipped here, so that one file can serve all commands."""
+        found = Arguments({}, [])
+        self._read_file(path, found, within=())
+        return found.flags
+
+    def _read(self, words: Iterator[str], found: Arguments, within: tuple[Path, ...]) -> None:
+        """Adds to `found`. `within` lists the flag files that the words come from."""
+        for word in words:
+            if word == "--":
+                found.positional.extend(words)
+            elif not word.startswith("-"):
+                found.positional.append(word)
+            else:
+                name, value = self._split(word, words)
+                if name == "flagfile":
+                    self._read_file(Path(value).expanduser(), found, within)
+                elif name in self._names:
+                    found.flags[name] = value
+                elif not within:
+                    raise InputError(
+                        f"--{name} is not a flag of `{self._command}`; "
+                        f"see `minigo {self._command} --help`"
+                    )
+
+    def _split(self, word: str, rest: Iterator[str]) -> tuple[str, str]:
+        name, equals, value = word.lstrip("-").partition("=")
+        if not equals and self._is_switch(name):
+            return name, "true"
+        if not equals and name.startswith("no") and self._is_switch(name[2:]):
+            return name[2:], "false"
+        if name != "flagfile" and name not in self._registry:
+            close = difflib.get_close_matches(name, self._names, n=1)
+            hint = (
+                f"did you mean --{close[0]}?" if close else f"see `minigo {self._command} --help`"
+            )
+            raise InputError(f"unknown flag --{name[:80]}; {hint}")
+        value = value if equals else next(rest, "")
+        if not value or (not equals and value.startswith("--")):
+            raise InputError(f"--{name} needs a value")
+        return name, value
+
+    def _is_switch(self, name: str) -> bool:
+        return name in self._registry and self._registry[name].boolean
+
+    def _read_file(self, path: Path, found: Arguments, within: tuple[Path, ...]) -> None:
+        if path.resolve() in within:
+            raise InputError(f"flag file {path} includes itself")
+        for number, line in enumerate(_lines(path), 1):
+            if not line or line.startswith(("#", "//")):
+                continue
+            try:
+                if not line.startswith("-"):
+                    raise InputError(f"{line[:40]!r} is not a flag; write --name=value")
+                name, *value = (part.strip() for part in line.split("=", 1))
+                words = ["=".join([name, *value])] if value else line.split(None, 1)
+                self._read_line(words, found, (*within, path.resolve()))
+            except InputError as error:
+                raise InputError(f"{path}, line {number}: {error}") from None
+
+    def _read_line(self, words: list[str], found: Arguments, within: tuple[Path, ...]) -> None:
+        stray: list[str] = []
+        self._read(iter(words), Arguments(found.flags, stray), within)
+        if stray:
+            raise InputError(f"unexpected {stray[0][:40]!r}; write one --name=value on each line")
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_FLAG_FILE_BYTES + 1)
+        if len(data) > MAX_FLAG_FILE_BYTES:
+            raise InputError(f"flag file {path} is larger than {MAX_FLAG_FILE_BYTES >> 20} MiB")
+        return [line.strip() for line in data.decode("utf-8-sig").splitlines()]
+    except OSError as error:
+        raise InputError(f"cannot read flag file {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"flag file {path} is not UTF-8 text; save it as UTF-8") from None

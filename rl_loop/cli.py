@@ -1,0 +1,57 @@
+"""`minigo COMMAND`: picks the command, and turns failures into one line and an exit status."""
+
+from __future__ import annotations
+
+import difflib
+import importlib
+import json
+import signal
+import sys
+from typing import Sequence
+
+from flags.settings import Settings
+from minigo.errors import InputError, MinigoError
+from rl_loop.commands import COMMANDS
+
+_HELP_WORDS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns 0 on success, 2 for wrong input, 1 for another failure and 130 if interrupted."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        _dispatch(sys.argv[1:] if argv is None else argv)
+    except (MinigoError, OSError, MemoryError) as error:
+        print("minigo:", " ".join(str(error).splitlines()) or "out of memory", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        print("minigo: interrupted", file=sys.stderr)
+        return 130
+    return 0
+
+
+def _dispatch(argv: Sequence[str]) -> None:
+    name, *arguments = argv or ["--help"]
+    if name in _HELP_WORDS or name == "help":
+        rows = "\n".join(f"  {command:10} {text}" for command, text in COMMANDS.items())
+        print(
+            f"usage: minigo COMMAND [flags]\n\n{rows}\n\n`minigo COMMAND --help` lists its flags."
+        )
+        return
+    if name not in COMMANDS:
+        close = difflib.get_close_matches(name, COMMANDS, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(COMMANDS)}"
+        raise InputError(f"unknown command {name!r}; {hint}")
+
+    command = importlib.import_module(f"rl_loop.commands.{name}")
+    flags = [word for word in arguments if word not in _HELP_WORDS]
+    settings = Settings(name, command.FLAGS, flags, getattr(command, "DEFAULTS", None))
+    if flags != arguments:
+        usage = " ".join(filter(None, ["usage: minigo", name, command.ARGUMENTS, "[flags]"]))
+        print(f"{usage}\n\n{(command.__doc__ or '').strip()}\n\n{settings.help()}")
+        return
+    if settings.positional and not command.ARGUMENTS:
+        raise InputError(f"`{name}` takes only flags, but was given {settings.positional[0]!r}")
+    result = command.run(settings)
+    if settings.json:
+        print(json.dumps(result))

@@ -1,0 +1,59 @@
+"""Plays a match between A and B, and gives A's score and rating.
+
+A player is a model file, a run directory, `random`, `gnugo[:LEVEL]` or `gtp:COMMAND`.
+"""
+
+import time
+import uuid
+from typing import Any
+
+import numpy as np
+
+from flags.settings import Settings, fields_of
+from minigo import files, sgf, warmup
+from minigo.config import SearchConfig
+from minigo.errors import InputError
+from minigo.game import Game
+from rl_loop import arena, console, players, ratings
+from rl_loop.config import MatchConfig, available_cores
+
+ARGUMENTS = "A B"
+FLAGS = (*fields_of(MatchConfig, SearchConfig), "eval_sgf_dir", "workers", "gtp_timeout")
+DEFAULTS = {"num_readouts": 200}
+
+
+def run(settings: Settings) -> dict[str, Any]:
+    if len(settings.positional) != 2:
+        raise InputError("name two players, as in `minigo evaluate runs/9x9 gnugo:10`")
+    if settings.workers == 0:
+        raise InputError("--workers=0 leaves nobody to play; give 1 or more")
+    search = settings.build(SearchConfig)
+    first, second = (
+        players.parse_entrant(text, search, settings.gtp_timeout) for text in settings.positional
+    )
+    size = settings.board_size
+    if not settings.given("board_size"):
+        size = first.board_size or second.board_size or size
+    config = settings.build(MatchConfig, board_size=size)
+    sgf_dir = settings.path("eval_sgf_dir")
+    if sgf_dir is not None:
+        files.require_writable_folder(sgf_dir)
+    warmup.compile_kernels(console.note)
+    match_name = f"{int(time.time())}-{uuid.uuid4().hex[:6]}"
+
+    def on_game(fixture: arena.Fixture, game: Game) -> None:
+        if sgf_dir is not None:
+            files.publish(sgf_dir / f"{match_name}-{fixture.number + 1:04d}.sgf", sgf.dumps(game))
+        bar.update()
+
+    rng = np.random.default_rng(settings.seed or None)
+    threads = settings.workers or available_cores()
+    with console.progress_bar(config.num_evaluation_games, unit=" games") as bar:
+        score = arena.play_match(first, second, config, rng, threads=threads, on_game=on_game)
+    rating = ratings.match_rating(score)
+    console.say(
+        f"{first.name} won {score.wins}, lost {score.losses} and drew {score.draws} against "
+        f"{second.name} on {size}x{size}: {rating.elo:+.0f} Elo "
+        f"(95%: {rating.elo_low:+.0f} to {rating.elo_high:+.0f})."
+    )
+    return {"games": score.games, **score._asdict(), **rating._asdict()}

@@ -1,0 +1,111 @@
+"""Learns from zero: self-play, train, evaluate, repeat.
+
+The same command continues a run with its stored flags; flags given again override them.
+"""
+
+import dataclasses
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from dual_net.config import TrainingConfig
+from flags.settings import Settings, fields_of
+from minigo import model_file, warmup
+from minigo.architecture import NetworkConfig
+from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.errors import InputError
+from minigo.search import batch
+from preprocessing.config import WindowConfig
+from rl_loop import console, ladder, loop, monitor, players, signals
+from rl_loop.config import LoopConfig, MatchConfig, RatingConfig, available_cores
+from rl_loop.run_directory import Metrics, RunDirectory
+from rl_loop.state import LoopState
+
+ARGUMENTS = ""
+FLAGS = (
+    *("base_dir", "minutes", "iterations", "workers", "games_per_generation", "sample_reuse"),
+    *fields_of(NetworkConfig, SearchConfig, SelfPlayConfig),
+    *("holdout_pct", "games_per_shard", "sgf_every"),
+    *fields_of(TrainingConfig, WindowConfig, MatchConfig),
+    *("num_eval_readouts", "eval_share", "gating_win_rate"),
+)
+
+
+def run(settings: Settings) -> dict[str, Any]:
+    directory = RunDirectory(settings.required_path("base_dir"))
+    directory.has_flags()  # Leaves no trace in a folder that is not ours.
+    with directory.exclusive():
+        if directory.has_flags():
+            settings.continue_from(directory.flags)
+        if directory.newest_generation() is not None:
+            settings.adopt(model_file.load(directory.models).config, f"the run in {directory.root}")
+        config = _config(settings)
+        directory.write_flags(settings.as_flag_file(leave_out=("base_dir", "json")))
+        warmup.compile_kernels(console.note)
+        with signals.deferred() as should_stop:
+            state, history = loop.run_loop(directory, config, should_stop)
+    _conclude(directory, config, state, history)
+    result = {**state.totals(), "model": str(directory.model(state.generation))}
+    rated = [line for line in history[-1:] if line["matches"]]
+    return result | {key: line[key] for line in rated for key in ("elo", "elo_low", "elo_high")}
+
+
+def _config(settings: Settings) -> LoopConfig:
+    if settings.holdout_pct > 0.5:
+        raise InputError("--holdout_pct above 0.5 starves training; it is a fraction, such as 0.05")
+    search = settings.build(SearchConfig)
+    batch.require_room(search, settings.board_size, settings.parallel_games)
+    match_search = dataclasses.replace(search, num_readouts=settings.num_eval_readouts)
+    return settings.build(
+        LoopConfig,
+        network=settings.build(NetworkConfig),
+        search=search,
+        selfplay=settings.build(SelfPlayConfig),
+        training=settings.build(TrainingConfig),
+        window=settings.build(WindowConfig),
+        rating=settings.build(RatingConfig, match=settings.build(MatchConfig), search=match_search),
+        workers=available_cores() if settings.workers is None else settings.workers,
+    )
+
+
+def _conclude(
+    run: RunDirectory, config: LoopConfig, state: LoopState, history: list[Metrics]
+) -> None:
+    """Says how strong the model is and what to do next."""
+    done = loop.progress(config, state) >= 1
+    console.say(
+        f"\n{'Finished' if done else 'Stopped'} at generation {state.generation}, after "
+        f"{tqdm.format_interval(state.seconds)} and {state.totals()['games']:,} games."
+    )
+    for line in [line for line in history if line["matches"]][-1:]:
+        console.say(
+            f"Generation {line['generation']} is rated {monitor.describe_rating(line)} Elo above "
+            f"random play. It scored {', '.join(map(monitor.describe_match, line['matches']))}."
+        )
+    console.say(f"The newest model is {run.model(state.generation)}.")
+    if config.rating.gating_win_rate:
+        console.say(f"The best by the gate is {run.model(ladder.champion(history))}.")
+
+    longer = f" --minutes={max(1, round(3 * state.seconds / 60))}" if done else ""
+    root, minigo = shlex.quote(str(run.root)), _beside_python("minigo")
+    steps = {
+        "Train on": f"{minigo} loop --base_dir={root}{longer}",
+        "Play GNU Go": f"{minigo} evaluate {root} gnugo:10 --num_evaluation_games=20"
+        + ("" if players.find_gnugo() else "   # after installing gnugo"),
+        "See the curves": f"{_beside_python('tensorboard')} --logdir={root}",
+    }
+    console.say("\n" + "\n".join(f"  {step + ':':16}{command}" for step, command in steps.items()))
+
+
+def _beside_python(program: str) -> str:
+    """How to call a program of this environment, which `make run` does not activate."""
+    path = Path(sys.executable).with_name(program)
+    if not path.exists() or shutil.which(program) == str(path):
+        return program
+    return shlex.quote(
+        str(path.relative_to(Path.cwd()) if Path.cwd() in path.parent.parents else path)
+    )

@@ -1,0 +1,54 @@
+"""Settings of matches and of the loop. `flags.definitions` has their defaults and meanings."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+
+from dual_net.config import TrainingConfig
+from minigo.architecture import NetworkConfig
+from minigo.config import SearchConfig, SelfPlayConfig
+from preprocessing.config import WindowConfig
+
+
+def available_cores() -> int:
+    """The cores that this process may run on."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@dataclasses.dataclass(frozen=True)
+class MatchConfig:
+    board_size: int
+    komi: float
+    num_evaluation_games: int
+    opening_moves: int
+    parallel_games: int
+
+
+@dataclasses.dataclass(frozen=True)
+class RatingConfig:
+    match: MatchConfig
+    search: SearchConfig
+    eval_share: float
+    gating_win_rate: float
+
+
+@dataclasses.dataclass(frozen=True)
+class LoopConfig:
+    network: NetworkConfig
+    search: SearchConfig
+    selfplay: SelfPlayConfig
+    training: TrainingConfig
+    window: WindowConfig
+    rating: RatingConfig
+    minutes: float
+    iterations: int
+    workers: int
+    games_per_generation: int
+    games_per_shard: int
+    sample_reuse: float
+    holdout_pct: float
+    sgf_every: int
+    seed: int

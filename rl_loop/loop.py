@@ -1,0 +1,216 @@
+"""The loop: workers play, the trainer follows at a set pace, and each generation is rated.
+
+A generation is stored in three steps: the checkpoint, which holds all that the other two need;
+the model; the line of metrics. A run that was killed between them finishes them when it goes on.
+"""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+import dual_net
+from dual_net.config import EstimatorConfig
+from minigo import files, model_file
+from preprocessing.config import WindowConfig
+from preprocessing.schema import Examples, Shape
+from rl_loop import console, ladder
+from rl_loop.config import LoopConfig
+from rl_loop.monitor import Monitor
+from rl_loop.replay import Replay
+from rl_loop.run_directory import Metrics, RunDirectory
+from rl_loop.state import LoopState
+from rl_loop.workers.local import LocalWorkers
+from rl_loop.workers.producer import ProducerConfig
+
+# Steps between looks at the queue and fresh weights for the workers. Each `fit` call has a cost.
+_STEPS_PER_CALL = 32
+_CHECKPOINT_SECONDS = 60.0
+_HOLDOUT_EXAMPLES = 2048
+_HOLDOUT_WINDOW = WindowConfig(window_scale=_HOLDOUT_EXAMPLES, window_memory_mb=8)
+_WORKER_NICENESS = 19  # The trainer takes what it needs, and self-play gets the rest.
+_IDLE_SECONDS = 0.05
+
+
+def progress(config: LoopConfig, state: LoopState) -> float:
+    """From 0 to 1 towards the nearer of the run's ends. An open-ended run stays at 0."""
+    by_time = state.seconds / (60 * config.minutes) if config.minutes else 0.0
+    generations = state.generation + min(0.999, state.fresh("games") / config.games_per_generation)
+    by_generations = generations / config.iterations if config.iterations else 0.0
+    return min(1.0, max(by_time, by_generations))
+
+
+def run_loop(
+    run: RunDirectory, config: LoopConfig, should_stop: Callable[[], bool]
+) -> tuple[LoopState, list[Metrics]]:
+    """Runs to the configured end or until asked to stop. The caller holds `run.exclusive()`."""
+    files.remove_partial_files(run.root)
+    history = run.read_metrics()
+    state = LoopState.load(run, history)
+    if run.newest_generation() is None and state.generation == 0:
+        model_file.save(model_file.untrained(config.network, config.seed or None), run.model(0))
+    if progress(config, state) < 1 or state.fresh_steps or _is_unrated(state, history):
+        _Loop(run, config, state, history, should_stop).run()
+    return state, history
+
+
+def _is_unrated(state: LoopState, history: list[Metrics]) -> bool:
+    return state.line.get("generation", 0) > (history[-1]["generation"] if history else 0)
+
+
+class _Loop:
+    def __init__(
+        self,
+        run: RunDirectory,
+        config: LoopConfig,
+        state: LoopState,
+        history: list[Metrics],
+        should_stop: Callable[[], bool],
+    ) -> None:
+        self._started = time.monotonic() - state.seconds
+        self._checkpointed = time.monotonic()
+        self._run = run
+        self._config = config
+        self._state = state
+        self._history = history
+        self._should_stop = should_stop
+        self._rng = np.random.default_rng([config.seed, state.examples] if config.seed else None)
+        self._ladder = ladder.Ladder(run, config.rating, config.workers, self._rng)
+
+    def run(self) -> None:
+        run, config, state = self._run, self._config, self._state
+        # Workers start first, and play while TensorFlow loads.
+        if not run.selfplay_weights.exists():
+            model_file.save(model_file.load(run.models), run.selfplay_weights)
+        with self._start_workers() as self._workers:
+            self._estimator = dual_net.get_estimator(
+                EstimatorConfig(config.network, config.training, run.work_dir, run.models)
+            )
+            shape = Shape(config.network.board_size, config.network.input_features)
+            self._replay = Replay(run.selfplay, state.selfplay, config.window, shape, console.warn)
+            self._holdout = Replay(run.holdout, state.holdout, _HOLDOUT_WINDOW, shape, console.warn)
+            with Monitor(run, config, state, self._history) as self._monitor:
+                self._monitor.announce(self._estimator.step, len(self._replay.window))
+                self._finish_generation()
+                while not self._should_stop() and self._progress() < 1:
+                    self._advance()
+                self._stop_playing()
+                if state.fresh_steps and not self._should_stop():
+                    self._publish_generation()
+                self._save()
+
+    def _advance(self) -> None:
+        """Takes in fresh games, and then trains, closes the generation or waits."""
+        config, state = self._config, self._state
+        batch_size = config.training.train_batch_size
+        self._workers.check()
+        self._holdout.take_all()
+        while self._wants_games() and (positions := self._replay.take()):
+            state.credit += config.sample_reuse * positions
+        self._workers.acknowledge(state.selfplay.cursor)
+
+        steps = min(_STEPS_PER_CALL, int(state.credit // batch_size))
+        if self._wants_games():
+            time.sleep(_IDLE_SECONDS)
+        elif steps > 0 or not state.fresh_steps:
+            self._train(max(1, steps))
+        else:
+            if state.generation + 1 == config.iterations:
+                self._stop_playing()
+            self._publish_generation()
+        if time.monotonic() - self._checkpointed > _CHECKPOINT_SECONDS:
+            self._save()
+
+    def _wants_games(self) -> bool:
+        """Until the generation has its games, as long as training has not enough to do."""
+        config, state = self._config, self._state
+        if not len(self._replay.window):
+            return True
+        paid_for = state.credit >= _STEPS_PER_CALL * config.training.train_batch_size
+        return not paid_for and state.fresh("games") < config.games_per_generation
+
+    def _train(self, steps: int) -> None:
+        from dual_net.hooks import AfterEachStep  # Needs Keras, which loads late.
+
+        estimator, batch_size = self._estimator, self._config.training.train_batch_size
+        batches = [self._replay.window.sample(batch_size, self._rng) for _ in range(steps)]
+        before = estimator.step
+        time_is_up = AfterEachStep(lambda: self._progress() >= 1 or self._should_stop())
+        estimator.schedule.progress = self._progress()
+        losses = estimator.train(lambda: batches, steps, [time_is_up])
+        self._state.note_training(estimator.step - before, batch_size, losses)
+        if not self._config.rating.gating_win_rate:
+            estimator.export(self._run.selfplay_weights)
+
+    def _publish_generation(self) -> None:
+        figures = {
+            "step": self._estimator.step,
+            "learning_rate": self._estimator.schedule.learning_rate,
+            "window": len(self._replay.window),
+        }
+        self._state.next_generation(figures | self._holdout_losses())
+        self._save()
+        self._finish_generation()
+
+    def _finish_generation(self) -> None:
+        """Does whatever is left to do for the newest generation. Safe to repeat."""
+        run, state, history = self._run, self._state, self._history
+        if not run.model(state.generation).exists():
+            self._estimator.export(run.model(state.generation))
+        if _is_unrated(state, history):
+            line = self._ladder.judge(history, state.line, self._progress() >= 1, self._should_stop)
+            if line is not None:
+                history.append(line)
+                run.write_metrics(history)
+                self._monitor.generation(line)
+        if self._config.rating.gating_win_rate:
+            best = model_file.load(run.model(ladder.champion(history)))
+            model_file.save(best, run.selfplay_weights)
+
+    def _holdout_losses(self) -> Metrics:
+        examples = self._holdout.window.newest(_HOLDOUT_EXAMPLES)
+        size = self._config.training.train_batch_size
+        batches = [
+            Examples(*(column[start : start + size] for column in examples))
+            for start in range(0, len(examples.value), size)
+        ]
+        losses = self._estimator.evaluate(lambda: batches, len(batches)) if batches else {}
+        return {f"holdout_{name}": loss for name, loss in losses.items()}
+
+    def _start_workers(self) -> LocalWorkers:
+        run, config = self._run, self._config
+        orders = ProducerConfig(
+            config.selfplay,
+            config.search,
+            load_file=str(run.selfplay_weights),
+            selfplay_dir=str(run.selfplay),
+            holdout_dir=str(run.holdout),
+            sgf_dir=str(run.sgf),
+            holdout_pct=config.holdout_pct,
+            games_per_shard=config.games_per_shard,
+            sgf_every=config.sgf_every,
+        )
+        # Together the workers may be half a generation ahead, which covers the pause for matches.
+        shards = config.games_per_generation / 2 / config.games_per_shard
+        lead = max(2, math.ceil(shards / max(1, config.workers)))
+        return LocalWorkers([orders] * config.workers, console.warn, lead, _WORKER_NICENESS)
+
+    def _stop_playing(self) -> None:
+        """Ends the workers and counts their last games, so that the totals match the files."""
+        self._workers.stop()
+        self._holdout.take_all()
+        self._state.credit += self._config.sample_reuse * self._replay.take_all()
+
+    def _progress(self) -> float:
+        """Brings the run's clock and the progress bar up to date."""
+        self._state.seconds = time.monotonic() - self._started
+        share = progress(self._config, self._state)
+        self._monitor.update(share)
+        return share
+
+    def _save(self) -> None:
+        self._progress()
+        self._estimator.notes = self._state.as_notes()
+        self._estimator.save_checkpoint()
+        self._checkpointed = time.monotonic()

@@ -1,0 +1,100 @@
+"""Shows a running loop: a progress bar, a line for each generation, and TensorBoard."""
+
+from typing import Self
+
+from tqdm import tqdm
+
+from rl_loop import console
+from rl_loop.config import LoopConfig
+from rl_loop.run_directory import Metrics, RunDirectory
+from rl_loop.state import LoopState
+
+
+def describe_rating(line: Metrics) -> str:
+    return f"{line['elo']:.0f} ± {line['elo_high'] - line['elo']:.0f}"
+
+
+def describe_match(match: Metrics) -> str:
+    opponent = match["opponent"]
+    score = "-".join(
+        str(match[key]) for key in ("wins", "losses", "draws") if key != "draws" or match[key]
+    )
+    return f"{score} against {opponent if isinstance(opponent, str) else f'gen {opponent}'}"
+
+
+def describe_generation(line: Metrics) -> str:
+    parts = [
+        f"gen {line['generation']:3}",
+        f"{tqdm.format_interval(line['seconds']):>7}",
+        f"{line['games']:7,} games",
+    ]
+    for name in ("policy", "value"):
+        held_out = line.get(f"holdout_{name}_loss")
+        suffix = "" if held_out is None else f" (held out {held_out:.3f})"
+        parts.append(f"{name} {line[f'{name}_loss']:.3f}{suffix}")
+    if line["matches"]:
+        parts.append(f"Elo {describe_rating(line)}, {describe_match(line['matches'][0])}")
+    if not line["promoted"]:
+        parts.append("stopped at the gate")
+    return "  ".join(parts)
+
+
+class Monitor:
+    def __init__(
+        self, run: RunDirectory, config: LoopConfig, state: LoopState, history: list[Metrics]
+    ) -> None:
+        from tensorboard.summary import Writer  # It loads TensorFlow, which must start quietly.
+
+        self._run = run
+        self._config = config
+        self._state = state
+        self._rated = next((line for line in reversed(history) if line["matches"]), None)
+        self._writer = Writer(str(run.work_dir / "tensorboard"))
+        self._start: tuple[float, float] | None = None
+        has_end = config.minutes or config.iterations
+        self._bar = console.progress_bar(
+            1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}" if has_end else "{desc}", miniters=0
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+        self._writer.close()
+
+    def announce(self, step: int, window: int) -> None:
+        config, network = self._config, self._config.network
+        ends = [f"{config.minutes:g} minutes"] if config.minutes else []
+        ends += [f"generation {config.iterations}"] if config.iterations else []
+        console.say(
+            f"{self._run.root}: {network.board_size}x{network.board_size}, {network.trunk_layers} "
+            f"blocks of {network.conv_width} channels, {config.workers} workers, "
+            f"until {' or '.join(ends) or 'Ctrl-C'}."
+        )
+        if step:
+            console.say(
+                f"Continuing from generation {self._state.generation}, step {step:,}, "
+                f"with {window:,} positions in the window."
+            )
+
+    def update(self, progress: float) -> None:
+        state = self._state
+        self._start = self._start or (state.seconds, progress)
+        seconds, gained = state.seconds - self._start[0], progress - self._start[1]
+        parts = (
+            [f"{tqdm.format_interval(seconds * (1 - progress) / gained)} left"] if gained else []
+        )
+        parts += [f"gen {state.generation}", f"{state.tallies()['games']:,} games"]
+        parts += [f"Elo {describe_rating(self._rated)}"] if self._rated else []
+        self._bar.set_description_str(", ".join(parts), refresh=False)
+        self._bar.n = progress
+        self._bar.update(0)
+
+    def generation(self, line: Metrics) -> None:
+        console.say(describe_generation(line))
+        self._rated = line if line["matches"] else self._rated
+        for name, value in line.items():
+            if name != "step" and isinstance(value, int | float):
+                self._writer.add_scalar(name, float(value), line["step"])
+        self._writer.flush()

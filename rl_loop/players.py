@@ -1,0 +1,188 @@
+"""Who can play in a match: a model, random moves, or another program through GTP."""
+
+import shlex
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+import minigo
+from minigo import model_file
+from minigo.config import SearchConfig
+from minigo.errors import InputError
+from minigo.evaluator import Evaluator
+from minigo.game import BLACK, colour_of_move, from_gtp, to_gtp
+from minigo.go import board as go
+from minigo.gtp_client import EngineError, GtpClient
+from minigo.search import batch
+from minigo.search.readouts import restrict_moves
+
+RESIGN = -1
+# Our rules, and no dead stones left for the count.
+_GNUGO_OPTIONS = "--mode gtp --chinese-rules --capture-all-dead --positional-superko --never-resign"
+
+
+class Player(Protocol):
+    def choose(self, boards: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        """Returns [G] with a legal action, or RESIGN, for each of `boards` where `turn` is set."""
+
+    def close(self) -> None:
+        """Ends any process behind the player."""
+
+
+class Entrant(NamedTuple):
+    """A competitor. A match starts one `Player` of it for each of its threads."""
+
+    name: str
+    start: Callable[[int, int, np.random.Generator], Player]  # (board size, games at once, rng)
+    max_games: Callable[[int], int]  # at once, on a board size
+    board_size: int | None = None  # that a model was trained on
+
+
+def _legal_moves(board: go.Board) -> np.ndarray:
+    legal = np.empty(board.width**2 + 1, np.uint8)
+    go.legal_moves(board, legal)
+    return legal
+
+
+class _SearchPlayer:
+    def __init__(self, evaluator: Evaluator, search: batch.Search, readouts: int) -> None:
+        self._evaluator = evaluator
+        self._search = search
+        self._readouts = readouts
+
+    def choose(self, boards: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        readouts = np.where(turn, self._readouts, batch.SKIP)
+        return self._search.run(boards, self._evaluator, readouts).action
+
+    def close(self) -> None:
+        pass
+
+
+class _RandomPlayer:
+    """Any legal move that does not fill its own true eye. It passes only when none is left."""
+
+    def __init__(self, rng: np.random.Generator) -> None:
+        self._rng = rng
+
+    def choose(self, boards: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        actions = boards["width"] ** 2
+        for game in np.flatnonzero(turn):
+            moves = _legal_moves(boards[game])
+            restrict_moves(boards[game], False, moves)
+            if moves[:-1].any():
+                actions[game] = self._rng.choice(np.flatnonzero(moves[:-1]))
+        return actions
+
+    def close(self) -> None:
+        pass
+
+
+class _GtpPlayer:
+    """Plays one game at a time, and tells the engine whatever it has not yet seen of it."""
+
+    def __init__(self, client: GtpClient) -> None:
+        self._client = client
+        self._known: list[int] | None = None  # the moves on the engine's board
+
+    def choose(self, boards: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        (board,) = boards
+        moves = self._catch_up(board)
+        reply = self._client.send(f"genmove {self._colour(len(moves))}")
+        if reply.lower() == "resign":
+            self._known = None
+            return np.array([RESIGN])
+        try:
+            action = from_gtp(reply, board.width)
+        except InputError as error:
+            raise EngineError(f"{self._client.name} played an illegal move: {error}") from None
+        if not _legal_moves(board)[action]:
+            raise EngineError(
+                f"{self._client.name} played the illegal move {reply} as move {len(moves) + 1}; "
+                "it must follow positional superko and never commit suicide"
+            )
+        self._known = [*moves, action]
+        return np.array([action])
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _catch_up(self, board: go.Board) -> list[int]:
+        moves = board.moves[: board.num_moves].tolist()
+        if self._known is None or moves[: len(self._known)] != self._known:
+            for command in (f"boardsize {board.width}", "clear_board", f"komi {board.komi:g}"):
+                self._client.send(command)
+            self._known = []
+        for number in range(len(self._known), len(moves)):
+            self._client.send(f"play {self._colour(number)} {to_gtp(moves[number], board.width)}")
+        return moves
+
+    @staticmethod
+    def _colour(move_number: int) -> str:
+        return "b" if colour_of_move(move_number) == BLACK else "w"
+
+
+def random_entrant() -> Entrant:
+    return Entrant("random", lambda size, games, rng: _RandomPlayer(rng), lambda size: 1 << 16)
+
+
+def model_entrant(path: Path, search: SearchConfig) -> Entrant:
+    """A model file, or a run's newest model, searching without noise."""
+    path = model_file.resolve(path)
+    evaluator = minigo.load_model(path)
+
+    def start(size: int, games: int, rng: np.random.Generator) -> Player:
+        return _SearchPlayer(evaluator, batch.Search(search, size, games, rng), search.num_readouts)
+
+    def max_games(size: int) -> int:
+        return max(1, batch.max_games(search, size))
+
+    return Entrant(str(path), start, max_games, evaluator.config.board_size)
+
+
+def find_gnugo() -> str | None:
+    """GNU Go's program. Debian puts it in a folder that is not on every PATH."""
+    return shutil.which("gnugo") or shutil.which("gnugo", path="/usr/games")
+
+
+def _gtp_entrant(
+    name: str, command: Callable[[np.random.Generator], list[str]], timeout: float
+) -> Entrant:
+    def start(size: int, games: int, rng: np.random.Generator) -> Player:
+        return _GtpPlayer(GtpClient(command(rng), name, timeout))
+
+    return Entrant(name, start, lambda size: 1)
+
+
+def _gnugo_entrant(level: str, timeout: float) -> Entrant:
+    if level not in map(str, range(11)):
+        raise InputError(f"gnugo:{level} has no such level; levels go from 0 to 10")
+    program = find_gnugo()
+    if program is None:
+        raise InputError(
+            "GNU Go is not installed; try `apt install gnugo` or `brew install gnu-go`"
+        )
+    command = [program, *_GNUGO_OPTIONS.split(), "--level", level, "--seed"]
+    return _gtp_entrant(
+        f"gnugo:{level}", lambda rng: [*command, str(rng.integers(1, 2**31))], timeout
+    )
+
+
+def parse_entrant(text: str, search: SearchConfig, gtp_timeout: float) -> Entrant:
+    """Reads `random`, `gnugo[:LEVEL]`, `gtp:COMMAND`, or else the path of a model."""
+    kind, colon, argument = text.partition(":")
+    if text == "random":
+        return random_entrant()
+    if kind == "gnugo":
+        return _gnugo_entrant(argument if colon else "10", gtp_timeout)
+    if kind == "gtp" and colon:
+        try:
+            command = shlex.split(argument)
+        except ValueError as error:
+            raise InputError(f"cannot read the command in {text}: {error}") from None
+        if not command:
+            raise InputError("gtp: needs a command, as in 'gtp:gnugo --mode gtp'")
+        return _gtp_entrant(text, lambda rng: command, gtp_timeout)
+    return model_entrant(Path(text).expanduser(), search)

@@ -1,0 +1,93 @@
+"""What the loop must remember. It is stored in the checkpoint, so it always fits the weights."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any, Self
+
+from dual_net import checkpoint
+from preprocessing.file_queue import QueueReader
+from rl_loop.replay import Intake
+from rl_loop.run_directory import Metrics, RunDirectory
+
+NOTES_KEY = "loop"
+
+
+@dataclasses.dataclass
+class LoopState:
+    generation: int = 0
+    seconds: float = 0.0
+    examples: int = 0  # trained on
+    credit: float = 0.0  # examples that fresh games have paid for and training has not yet used
+    selfplay: Intake = dataclasses.field(default_factory=Intake)
+    holdout: Intake = dataclasses.field(default_factory=Intake)
+    # The newest generation's metrics, before it was rated.
+    line: Metrics = dataclasses.field(default_factory=dict)
+    # Since that generation: `tallies()` as they were then, steps, and losses summed over steps.
+    tallies_then: dict[str, float] = dataclasses.field(default_factory=dict)
+    fresh_steps: int = 0
+    loss_sums: dict[str, float] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def load(cls, run: RunDirectory, history: list[Metrics]) -> Self:
+        """The stored state or, if the checkpoint is gone, what the run's other files tell."""
+        stored = checkpoint.load(run.work_dir)
+        if stored is not None and NOTES_KEY in stored.notes:
+            fields = stored.notes[NOTES_KEY]
+            state = cls(**fields | {key: Intake(**fields[key]) for key in ("selfplay", "holdout")})
+        else:
+            state = cls._recover(run, history[-1]) if history else cls()
+        # Published models are never replaced, even if an old checkpoint was put back.
+        state.generation = max(state.generation, run.newest_generation() or 0)
+        return state
+
+    @classmethod
+    def _recover(cls, run: RunDirectory, line: Metrics) -> Self:
+        """Goes on from the last metrics, taking every shard as seen."""
+        state = cls(line["generation"], line["seconds"], line["examples"], line=line)
+        state.selfplay = Intake(
+            _end_of(run.selfplay), line["games"], line["positions"], line["evaluations"]
+        )
+        state.holdout = Intake(_end_of(run.holdout))
+        state.tallies_then = state.tallies()
+        return state
+
+    def as_notes(self) -> dict[str, Any]:
+        return {NOTES_KEY: dataclasses.asdict(self)}
+
+    def tallies(self) -> dict[str, float]:
+        """Counts over training and held-out games together."""
+        keys = ("games", "positions", "evaluations", "moves", "black_points")
+        return {key: getattr(self.selfplay, key) + getattr(self.holdout, key) for key in keys}
+
+    def fresh(self, key: str) -> float:
+        """How much a tally has grown since the newest generation."""
+        return self.tallies()[key] - self.tallies_then.get(key, 0)
+
+    def totals(self) -> Metrics:
+        """The figures that the loop reports, for the whole run."""
+        counts = {key: self.tallies()[key] for key in ("games", "positions", "evaluations")}
+        return {"generation": self.generation, **counts, "seconds": round(self.seconds, 2)}
+
+    def note_training(self, steps: int, batch_size: int, losses: dict[str, float]) -> None:
+        self.examples += steps * batch_size
+        self.credit -= steps * batch_size
+        self.fresh_steps += steps
+        for name, loss in losses.items():
+            self.loss_sums[name] = self.loss_sums.get(name, 0.0) + steps * loss
+
+    def next_generation(self, figures: Metrics) -> None:
+        """Closes a generation: makes its `line`, with `figures` in it, and starts counting anew."""
+        self.generation += 1
+        self.line = {**self.totals(), "examples": self.examples, **figures}
+        self.line |= {name: total / self.fresh_steps for name, total in self.loss_sums.items()}
+        if games := self.fresh("games"):
+            self.line["game_length"] = self.fresh("moves") / games
+            self.line["black_win_share"] = self.fresh("black_points") / games
+        self.tallies_then, self.fresh_steps, self.loss_sums = self.tallies(), 0, {}
+
+
+def _end_of(folder: Path) -> dict[str, int]:
+    reader = QueueReader(folder)
+    while reader.take():
+        pass
+    return reader.cursor
