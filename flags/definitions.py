@@ -131,7 +131,9 @@ def _training(define: _Definer) -> None:
     define.integer("average_steps", 0, None, "Models average about this many steps; 0 is off.")
     for target in ("value", "score", "ownership"):
         define.number(f"{target}_cost_weight", 0, None, f"The weight of the {target} loss.")
-    define.integer("train_threads", 0, 4096, "The trainer's threads; 0 is one for each core.")
+    define.integer(
+        "train_threads", 0, 4096, "The trainer's threads; 0 is all cores, or half in a loop."
+    )
     define.integer("steps_to_train", 1, None, "Steps to make. Default: one pass over the data.")
 
 

@@ -4,22 +4,17 @@ from typing import Self
 
 from tqdm import tqdm
 
-from rl_loop import console
+from rl_loop import console, ladder
 from rl_loop.config import LoopConfig
 from rl_loop.run_directory import Metrics, RunDirectory
 from rl_loop.state import LoopState
 
 
-def describe_rating(line: Metrics) -> str:
-    return f"{line['elo']:.0f} ± {line['elo_high'] - line['elo']:.0f}"
-
-
 def describe_match(match: Metrics) -> str:
     opponent = match["opponent"]
-    score = "-".join(
-        str(match[key]) for key in ("wins", "losses", "draws") if key != "draws" or match[key]
-    )
-    return f"{score} against {opponent if isinstance(opponent, str) else f'gen {opponent}'}"
+    draws = f"-{match['draws']}" if match["draws"] else ""
+    name = opponent if opponent == ladder.RANDOM else f"gen {opponent}"
+    return f"{match['wins']}-{match['losses']}{draws} against {name}"
 
 
 def describe_generation(line: Metrics) -> str:
@@ -30,10 +25,10 @@ def describe_generation(line: Metrics) -> str:
     ]
     for name in ("policy", "value"):
         held_out = line.get(f"holdout_{name}_loss")
-        suffix = "" if held_out is None else f" (held out {held_out:.3f})"
-        parts.append(f"{name} {line[f'{name}_loss']:.3f}{suffix}")
+        suffix = "" if held_out is None else f" (held out {held_out:.2f})"
+        parts.append(f"{name} {line[f'{name}_loss']:.2f}{suffix}")
     if line["matches"]:
-        parts.append(f"Elo {describe_rating(line)}, {describe_match(line['matches'][0])}")
+        parts.append(f"Elo {line['elo']:.0f}, {describe_match(line['matches'][0])}")
     if not line["promoted"]:
         parts.append("stopped at the gate")
     return "  ".join(parts)
@@ -68,9 +63,9 @@ class Monitor:
         ends = [f"{config.minutes:g} minutes"] if config.minutes else []
         ends += [f"generation {config.iterations}"] if config.iterations else []
         console.say(
-            f"{self._run.root}: {network.board_size}x{network.board_size}, {network.trunk_layers} "
-            f"blocks of {network.conv_width} channels, {config.workers} workers, "
-            f"until {' or '.join(ends) or 'Ctrl-C'}."
+            f"Learning {network.board_size}x{network.board_size} Go in {self._run.root} until "
+            f"{' or '.join(ends) or 'Ctrl-C'}. Network: {network.trunk_layers} x "
+            f"{network.conv_width} (blocks x channels). Workers: {config.workers}."
         )
         if step:
             console.say(
@@ -86,7 +81,7 @@ class Monitor:
             [f"{tqdm.format_interval(seconds * (1 - progress) / gained)} left"] if gained else []
         )
         parts += [f"gen {state.generation}", f"{state.tallies()['games']:,} games"]
-        parts += [f"Elo {describe_rating(self._rated)}"] if self._rated else []
+        parts += [f"Elo {self._rated['elo']:.0f}"] if self._rated else []
         self._bar.set_description_str(", ".join(parts), refresh=False)
         self._bar.n = progress
         self._bar.update(0)

@@ -68,5 +68,5 @@ class Position:
 def finished_game(board: go.Board, black: str, white: str, resigned: int = 0) -> Game:
     """The record of the game on a board, scored as it stands."""
     moves = tuple(board.moves[: board.num_moves].tolist())
-    score = scoring.score(board)
+    score = float(scoring.score(board))
     return Game(int(board.width), float(board.komi), moves, score, resigned, black, white)

@@ -65,7 +65,10 @@ def _config(settings: Settings) -> LoopConfig:
         network=settings.build(NetworkConfig),
         search=search,
         selfplay=settings.build(SelfPlayConfig),
-        training=settings.build(TrainingConfig),
+        # Training costs about as much as playing, and loses efficiency with each added thread.
+        training=settings.build(
+            TrainingConfig, train_threads=settings.train_threads or max(1, available_cores() // 2)
+        ),
         window=settings.build(WindowConfig),
         rating=settings.build(RatingConfig, match=settings.build(MatchConfig), search=match_search),
         workers=available_cores() if settings.workers is None else settings.workers,
@@ -83,8 +86,9 @@ def _conclude(
     )
     for line in [line for line in history if line["matches"]][-1:]:
         console.say(
-            f"Generation {line['generation']} is rated {monitor.describe_rating(line)} Elo above "
-            f"random play. It scored {', '.join(map(monitor.describe_match, line['matches']))}."
+            f"Generation {line['generation']} is about {line['elo']:.0f} Elo above random play "
+            f"(95%: {line['elo_low']:.0f} to {line['elo_high']:.0f}).\n"
+            f"It scored {', '.join(map(monitor.describe_match, line['matches']))}."
         )
     console.say(f"The newest model is {run.model(state.generation)}.")
     if config.rating.gating_win_rate:

@@ -1,0 +1,125 @@
+import importlib
+from pathlib import Path
+
+import pytest
+
+from flags import definitions
+from flags.settings import Settings
+from minigo.config import SearchConfig
+from minigo.errors import InputError
+from rl_loop.commands import COMMANDS, loop
+from tests.helpers import TINY
+
+
+def settings(*argv):
+    return Settings("loop", loop.FLAGS, argv)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    first = settings("--preset=tiny", "--num_readouts=5", "--iterations=2", "--fill_eyes")
+    (tmp_path / "flags.txt").write_text(first.as_flag_file())
+
+    def continued(*argv):
+        later = settings(*argv)
+        later.continue_from(tmp_path / "flags.txt")
+        return later
+
+    return continued
+
+
+def test_absl_syntax():
+    given = settings(
+        "--num_readouts", "7", "-q_scale=0.5", "--nouse_random_symmetry", "--fill_eyes=1"
+    )
+    assert given.build(SearchConfig) == SearchConfig(7, 0, 0.5, 0.25, True, False)
+    assert settings("--komi", "-3").komi == -3
+    assert settings("a", "--", "--b").positional == ["a", "--b"]
+    assert settings("--base_dir=~/go").path("base_dir") == Path.home() / "go"
+
+
+def test_explicit_flags_override_the_preset_in_any_order():
+    given = settings("--conv_width=48", "--preset=tiny")
+    assert (given.conv_width, given.trunk_layers) == (48, 1)
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("--num_redouts=3", "did you mean --num_readouts"),
+        ("--num_readouts=many", "--num_readouts=many"),
+        ("--num_readouts=0", "--num_readouts=0"),
+        ("--board_size=20", "--board_size=20"),
+        ("--komi=7.3", "multiple of 0.5"),
+        ("--minutes=nan", "finite"),
+        ("--preset=huge", "9x9"),
+        ("--fill_eyes=maybe", "--fill_eyes=maybe"),
+        ("--base_dir", "needs a value"),
+        ("--steps_to_train=3", "not a flag of `loop`"),
+        ("--flagfile=/no/such/file", "cannot read flag file"),
+    ],
+)
+def test_a_wrong_flag_is_named(argument, message):
+    with pytest.raises(InputError, match=message):
+        settings(argument)
+
+
+def test_flag_files_load_as_editors_save_them(tmp_path):
+    (tmp_path / "inner").write_text("--komi = 5\n--minutes 3\n--num_readouts=1")
+    lines = [
+        "# für 9x9",
+        "",
+        f"  --flagfile={tmp_path / 'inner'} ",
+        "--steps_to_train=9",
+        "--komi=6",
+    ]
+    (tmp_path / "outer").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    given = settings(f"--flagfile={tmp_path / 'outer'}", "--num_readouts=2")
+    assert (given.komi, given.minutes, given.num_readouts) == (6, 3, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("--komi=1\n--kmi=2", "line 2: unknown flag --kmi"),
+        ("komi=1", "line 1: 'komi=1' is not a flag"),
+        ("--flagfile={path}", "includes itself"),
+        ("#" * (2 << 20), "larger than"),
+    ],
+    ids=["misspelt", "no dashes", "cycle", "huge"],
+)
+def test_a_wrong_flag_file_is_named(tmp_path, text, message):
+    (tmp_path / "f").write_text(text.format(path=tmp_path / "f"))
+    with pytest.raises(InputError, match=message):
+        settings(f"--flagfile={tmp_path / 'f'}")
+
+
+def test_a_run_keeps_its_flags_unless_they_are_given_again(stored):
+    for argv in ([], ["--preset=tiny"]):
+        later = stored("--komi=3", *argv)
+        assert (later.num_readouts, later.board_size, later.fill_eyes) == (5, 5, True)
+        assert (later.komi, later.iterations, later.workers) == (3, 2, None)
+
+
+def test_a_new_end_replaces_the_stored_one(stored):
+    later = stored("--minutes=4")
+    assert (later.minutes, later.iterations) == (4, 0)
+
+
+@pytest.mark.parametrize(
+    ("argument", "name"), [("--conv_width=32", "--conv_width"), ("--preset=19x19", "--board_size")]
+)
+def test_the_network_cannot_change(stored, argument, name):
+    stored("--conv_width=16").adopt(TINY, "the run")
+    with pytest.raises(InputError, match=f"{name}=.* cannot change the run"):
+        stored(argument).adopt(TINY, "the run")
+
+
+def test_every_flag_has_a_command_and_every_command_takes_every_preset():
+    used = {"preset", "seed", "json"}
+    for name in COMMANDS:
+        flags = importlib.import_module(f"rl_loop.commands.{name}").FLAGS
+        used.update(flags)
+        for preset in definitions.PRESETS:
+            assert Settings(name, flags, [f"--preset={preset}"]).preset == preset
+    assert used == set(definitions.new_registry())

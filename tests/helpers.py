@@ -1,0 +1,118 @@
+"""Small builders that many tests share."""
+
+import itertools
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sgfmill import boards, sgf
+
+from minigo import model_file
+from minigo.architecture import NetworkConfig
+from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.go.position import Position
+from minigo.inference.cpu_evaluator import CpuEvaluator
+from minigo.selfplay import SelfPlay
+from rl_loop import players
+from tests.reference.go import NaiveGame
+
+ROOT = Path(__file__).parents[1]
+MINIGO = [sys.executable, "-m", "rl_loop"]
+TINY = NetworkConfig(board_size=5, trunk_layers=1, conv_width=16, fc_width=16)
+
+
+def require_gnugo():
+    if players.find_gnugo() is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("GNU Go is not installed")
+    return players.find_gnugo()
+
+
+def drawn(diagram, to_play=1, komi=0.0):
+    """The position in a diagram of X (Black), O (White) and dots, reached by legal moves."""
+    rows = [line.split() for line in diagram.strip().splitlines()]
+    position, points = Position(len(rows), komi), list(itertools.chain(*rows))
+    black, white = ([i for i, point in enumerate(points) if point == mark] for mark in "XO")
+    for pair in itertools.zip_longest(black, white, fillvalue=len(points)):
+        for action in pair:
+            position.play(action)
+    if position.to_play != to_play:
+        position.play(len(points))
+    position.board.passes = 0  # Those passes only set up the board.
+    assert position.stones.ravel().tolist() == ["O.X".index(point) - 1 for point in points]
+    return position
+
+
+def random_game(size, seed, length, fill_eyes=True):
+    """Yields the same growing game as (Position, NaiveGame), before each move."""
+    rng = np.random.default_rng(seed)
+    position, naive = Position(size), NaiveGame(size)
+    for _ in range(length):
+        yield position, naive
+        moves = np.flatnonzero(position.legal_moves()[:-1]).tolist()
+        if not fill_eyes:
+            moves = [move for move in moves if not naive.is_true_eye(divmod(move, size))]
+        action = int(rng.choice(moves)) if moves and rng.random() > 0.05 else size * size
+        position.play(action)
+        naive = naive.play(action)
+
+
+def lively_model(config=TINY, seed=0):
+    """A random model in which every weight matters, unlike a fresh one."""
+    rng = np.random.default_rng(seed)
+    weights = model_file.untrained(config, seed).weights
+    for name, weight in weights.items():
+        if name.endswith(("gamma", "moving_variance")):
+            weight *= rng.uniform(0.6, 1.4, weight.shape)
+        elif name.endswith(("beta", "moving_mean", "bias")):
+            weight += rng.normal(0, 0.2, weight.shape)
+        elif "head" in name or "komi" in name:
+            weight *= 8
+    return model_file.Model(config, weights)
+
+
+def play_games(count, size=5, seed=0, **settings):
+    config = SelfPlayConfig(board_size=size, **settings)
+    games = SelfPlay(config, SearchConfig(num_readouts=4), np.random.default_rng(seed), count)
+    evaluator, finished = CpuEvaluator(model_file.untrained(TINY, 0)), []
+    while not games.done:
+        finished += games.step(evaluator)
+    return finished
+
+
+def replay_sgf(data):
+    """Replays a game on sgfmill's board. Returns the root node, that board and the actions."""
+    record = sgf.Sgf_game.from_bytes(data)
+    size, actions = record.get_size(), []
+    board = boards.Board(size)
+    for number, node in enumerate(record.get_main_sequence()[1:]):
+        colour, point = node.get_move()
+        assert colour == "bw"[number % 2]
+        if point:
+            board.play(*point, colour)
+            assert board.get(*point) == colour, "suicide"
+        actions.append((size - 1 - point[0]) * size + point[1] if point else size * size)
+    return record.get_root(), board, actions
+
+
+def run_process(*arguments, program=MINIGO, **options):
+    command = [*program, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=400, cwd=ROOT, **options)
+
+
+def run_json(*arguments, **options):
+    """Runs a command in a new process. It must succeed and have nothing to say on stderr."""
+    done = run_process(*arguments, "--json", **options)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)

@@ -1,0 +1,1 @@
+"""Slow and plain versions of the kernels, which share no code with them."""

@@ -1,0 +1,148 @@
+import os
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from minigo import model_file
+from minigo.architecture import NetworkConfig
+from minigo.inference.cpu_evaluator import CpuEvaluator
+from preprocessing import shards
+from rl_loop import benchmarks
+from rl_loop.commands import COMMANDS
+from tests.helpers import MINIGO, ROOT, lively_model, replay_sgf, run_json, run_process, wait_until
+
+
+def read_all(folder):
+    return [shards.read(path) for path in folder.rglob("*.tfrecord.zz")]
+
+
+def test_bootstrap_selfplay_train_and_validate_work_together(commands, tmp_path):
+    first, second, work = (tmp_path / name for name in ("first", "second", "work"))
+    commands.json("bootstrap", "--preset=tiny", f"--export_path={first}", f"--work_dir={work}")
+    folders = [f"--{name}_dir={tmp_path / name}" for name in ("selfplay", "holdout", "sgf")]
+    played = commands.json(
+        *("selfplay", f"--load_file={first}", *folders, "--num_games=101", "--workers=2"),
+        "--holdout_pct=0.2",
+    )
+    training, holdout = read_all(tmp_path / "selfplay"), read_all(tmp_path / "holdout")
+    ids = [{game.game_id for shard in part for game in shard.games} for part in (training, holdout)]
+    assert played["games"] == len(ids[0] | ids[1]) == len(ids[0]) + len(ids[1]) == 101
+    assert len(ids[1]) in (20, 21)
+    assert played["positions"] == sum(len(shard.examples.value) for shard in training + holdout)
+    assert len([replay_sgf(path.read_bytes()) for path in tmp_path.rglob("*.sgf")]) == 101
+
+    train = ("train", tmp_path / "selfplay", "--preset=tiny", f"--work_dir={work}")
+    one_pass = commands.json(*train)
+    assert one_pass["steps"] == sum(len(shard.examples.value) for shard in training) // 32
+    more = commands.json(*train, "--steps_to_train=100", f"--export_path={second}")
+    assert (more["steps"], more["examples"], more["device"]) == (100, 3200, "cpu")
+    assert model_file.load(second).step == one_pass["steps"] + 100
+
+    before, after = (
+        commands.json("validate", tmp_path / "holdout", f"--load_file={path}")
+        for path in (first, second)
+    )
+    assert after["examples"] == sum(len(shard.examples.value) for shard in holdout)
+    assert after["policy_loss"] < before["policy_loss"]
+    assert "is a trained model" in commands.refusal("bootstrap", f"--export_path={second}")
+    assert "--conv_width=8 cannot change" in commands.refusal(*train, "--conv_width=8")
+
+
+def test_train_py_runs_quietly_without_numba_and_takes_the_board_from_the_records(shard, tmp_path):
+    (tmp_path / "numba.py").write_text("raise ImportError")
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("TF_")}
+    result = run_json(
+        *(shard, "--trunk_layers=1", "--steps_to_train=3", f"--export_path={tmp_path / 'm'}"),
+        program=[sys.executable, "train.py"],
+        env=environment | {"PYTHONPATH": str(tmp_path)},
+    )
+    assert (result["steps"], result["effective_batch_size"]) == (3, 128)
+    assert model_file.load(tmp_path / "m").config == NetworkConfig(board_size=5, trunk_layers=1)
+
+
+def test_selfplay_repeats_with_its_seed(commands, model, tmp_path):
+    def games(name, seed):
+        folder = tmp_path / name
+        commands.json(
+            "selfplay", f"--load_file={model}", f"--sgf_dir={folder}", "--num_games=4", seed
+        )
+        return {path.read_bytes() for path in folder.rglob("*.sgf")}
+
+    assert games("a", "--seed=1") == games("b", "--seed=1") != games("c", "--seed=2")
+
+
+def test_interrupted_selfplay_keeps_its_finished_games(model, tmp_path):
+    flags = [f"--load_file={model}", f"--selfplay_dir={tmp_path}", "--num_games=1000000"]
+    with subprocess.Popen(
+        [*MINIGO, "selfplay", *flags], stdout=subprocess.PIPE, cwd=ROOT
+    ) as process:
+        wait_until(lambda: any(tmp_path.rglob("*.tfrecord.zz")))
+        process.send_signal(signal.SIGINT)
+        output = process.stdout.read().decode()
+    assert process.returncode == 130
+    assert f"Played {sum(len(shard.games) for shard in read_all(tmp_path)):,} games" in output
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("lop", "did you mean loop"),
+        ("loop", "--base_dir is required"),
+        ("loop somewhere", "takes only flags"),
+        ("loop --base_dir={model}", "a file is in the way"),
+        ("bootstrap --export_path={empty}", "is a folder"),
+        ("selfplay --load_file={empty}/m", "does not exist"),
+        ("selfplay --load_file={empty}", "holds no models"),
+        ("selfplay --load_file={shard}", "damaged or not a safetensors file"),
+        ("selfplay --load_file={model} --selfplay_dir={model}/x", "a file is in the way"),
+        ("train", "at least one file"),
+        ("train {empty}", "holds no *.tfrecord.zz files"),
+        ("train {empty}/*.zz", "does not exist"),
+        ("train {model}", "not compressed with zlib"),
+        ("train {shard} --board_size=9", "records are 5x5"),
+        ("validate {empty} --load_file={model}", "holds no *.tfrecord.zz files"),
+        ("evaluate random", "two players"),
+        ("benchmark everything", "benchmark inference"),
+    ],
+)
+def test_wrong_input_gets_one_line(commands, tmp_path, model, shard, arguments, message):
+    (tmp_path / "empty").mkdir()
+    words = [
+        w.format(model=model, shard=shard, empty=tmp_path / "empty") for w in arguments.split()
+    ]
+    assert message in commands.refusal(*words)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_shows_only_the_commands_own_flags(commands, command):
+    assert commands.run(command, "--help") == 0
+    assert "--preset=9x9" in commands.out
+    assert ("--base_dir" in commands.out) == (command == "loop")
+
+
+def test_the_first_compile_is_announced_and_then_cached(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    match = ("evaluate", "random", "random", "--preset=tiny")
+    assert "Compiling" in run_process(*match, env=environment).stderr
+    again = run_process(*match, env=environment | {"NUMBA_DEBUG_CACHE": "1"})
+    assert (again.returncode, again.stderr) == (0, "")
+    assert "data loaded" in again.stdout
+    assert "data saved" not in again.stdout
+
+
+def test_the_benchmark_reports_each_row():
+    rows = run_json("benchmark", "inference", "--preset=tiny", "--benchmark_seconds=0.1")["rows"]
+    assert [row["name"] for row in rows] == ["cpu_evaluator", "tensorflow", "selfplay"]
+    assert all(row["per_second"] > 0 for row in rows)
+
+
+def test_the_benchmarks_peer_computes_the_same_trunk():
+    model = lively_model(NetworkConfig())
+    planes = np.random.default_rng(0).integers(2, size=(3, 9, 9, 16), dtype=np.uint8)
+    trunk = np.reshape(benchmarks.tensorflow_trunk(model)(np.float32(planes)), (3, 81, 32))
+    logits = trunk @ model.weights["move_head/kernel"].ravel() + model.weights["move_head/bias"]
+    ours = CpuEvaluator(model).evaluate(planes).policy_logits[:, :-1]
+    np.testing.assert_allclose(logits, ours, atol=1e-4)

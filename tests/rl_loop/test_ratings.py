@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+
+from rl_loop import ladder
+from rl_loop.ratings import Score, fit_ratings, match_rating
+
+
+def simulate(rng, lead, games):
+    wins = int(rng.binomial(games, 1 / (1 + 10 ** (-lead / 400))))
+    return Score(wins, games - wins, 0)
+
+
+def test_a_match_rating():
+    assert match_rating(Score(7500, 2500, 0)) == pytest.approx((190.8, 183.0, 198.7), abs=0.1)
+    assert match_rating(Score(3, 3, 10)).elo == 0
+
+
+def test_a_clean_sweep_is_finite_and_symmetric():
+    won, lost = match_rating(Score(20, 0, 0)), match_rating(Score(0, 20, 0))
+    assert 0 < won.elo_low < won.elo < won.elo_high < 2000
+    assert lost == pytest.approx((-won.elo, -won.elo_high, -won.elo_low))
+
+
+def test_intervals_cover_the_truth_about_95_times_in_100():
+    rng, truth = np.random.default_rng(0), [0, 150, 330, 400, 420, 500]
+    single = fitted = 0
+    for _ in range(400):
+        rating = match_rating(simulate(rng, 150, 60))
+        single += rating.elo_low < 150 < rating.elo_high
+        pairs = [(new, old) for new in range(6) for old in (new - 1, new - 3) if old >= 0]
+        matches = [(a, b, simulate(rng, truth[a] - truth[b], 32)) for a, b in pairs]
+        rating = fit_ratings(range(6), matches)[5]
+        fitted += rating.elo_low < 500 < rating.elo_high
+    assert 365 <= single <= 395
+    assert 365 <= fitted <= 395
+
+
+def test_a_chain_of_sweeps_rises_and_level_players_stay_level():
+    ratings = fit_ratings(range(30), [(n + 1, n, Score(100, 0, 0)) for n in range(29)])
+    assert (np.diff([rating.elo for rating in ratings.values()]) > 400).all()
+    assert fit_ratings("ab", [("b", "a", Score(9, 9, 2))])["b"].elo == pytest.approx(0)
+
+
+def test_the_bounded_fit_of_a_long_run_agrees_with_the_whole_one(monkeypatch):
+    def newest(horizon):
+        monkeypatch.setattr(ladder, "_FIT_HORIZON", horizon)
+        rng, history = np.random.default_rng(0), []
+        for generation in range(1, 40):
+            scores = {generation - 1: simulate(rng, 30, 200)}
+            scores |= {"random": simulate(rng, 30 * generation, 200)} if generation < 5 else {}
+            matches = [{"opponent": name, **score._asdict()} for name, score in scores.items()]
+            history.append({"generation": generation, "matches": matches})
+            history[-1].update(ladder.rating_of_newest(history)._asdict())
+        return ladder.rating_of_newest(history)
+
+    assert newest(10) == pytest.approx(newest(1000), abs=3)
