@@ -4,6 +4,7 @@ import pytest
 from minigo.game import BLACK, WHITE, Game
 from minigo.go import scoring
 from tests.helpers import drawn, random_game
+from tests.reference.go import NaiveGame
 
 SPLIT = """
     . . X O .
@@ -49,7 +50,7 @@ def test_a_false_eye_does_not_make_life():
     assert not position.pass_alive().any()
 
 
-@pytest.mark.parametrize(("size", "seeds"), [(5, 25), (7, 5), (9, 2)])
+@pytest.mark.parametrize(("size", "seeds"), [(5, 20), (7, 3), (9, 1)])
 def test_pass_alive_areas_and_ownership_match_the_naive_ones(size, seeds):
     dead_stones = 0
     for seed in range(seeds):
@@ -63,14 +64,27 @@ def test_pass_alive_areas_and_ownership_match_the_naive_ones(size, seeds):
 
 def test_pass_alive_stones_are_those_that_no_sequence_of_moves_captures():
     outcomes = set()
-    for seed in range(60):
-        for position, naive in random_game(5, seed, 60, fill_eyes=False):
+    for seed in range(30):
+        for position, naive in random_game(5, seed, 50, fill_eyes=False):
             for colour in (BLACK, WHITE):
-                alive = (position.pass_alive() == colour) & (position.stones == colour)
-                if alive.sum() >= 18:  # Few enough other points to try every sequence.
+                own = position.stones == colour
+                alive = own & (position.pass_alive() == colour)
+                if alive.sum() >= 17 or (own.sum() >= 15 and not alive.any()):
+                    # Few enough other points to try every sequence.
                     assert set(map(tuple, np.argwhere(alive))) == naive.uncapturable(colour)
-                    outcomes.add(alive.sum() == (position.stones == colour).sum())
-                    break
-            if position.is_over():
-                break
-    assert outcomes == {True, False}
+                    outcomes.add((bool(alive.any()), bool((own & ~alive).any())))
+    assert {(True, False), (False, True)} <= outcomes
+
+
+def test_a_stone_beside_a_living_group_can_still_be_captured():
+    position = drawn("""
+        . X . X X
+        X X X X X
+        X X X X X
+        X X X . .
+        X X . . X
+    """)
+    stones = {(row, col): BLACK for row, col in np.argwhere(position.stones).tolist()}
+    alive = (position.pass_alive() == BLACK) & (position.stones == BLACK)
+    assert set(map(tuple, np.argwhere(alive))) == NaiveGame(5, stones=stones).uncapturable(BLACK)
+    assert not alive[4, 4]

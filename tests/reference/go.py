@@ -95,7 +95,7 @@ class NaiveGame:
         """The stones that survive every sequence of opposing moves, by trying them all."""
         safe = {point for point, stone in self.stones.items() if stone == colour}
         seen, todo = set(), [self.stones]
-        while todo:
+        while todo and safe:
             stones = todo.pop()
             safe &= {point for point, stone in stones.items() if stone == colour}
             for point in self.points:
