@@ -147,7 +147,7 @@ def _loop(define: _Definer) -> None:
     define.number("minutes", 0, None, "End when the run has had this long in all; 0 is never.", 0)
     define.integer("iterations", 0, None, "End at this generation; 0 is never.", 0)
     define.integer("games_per_generation", 1, None, "Games between models.", 400)
-    define.number("sample_reuse", 0.01, 1000, "Examples trained for each position played.", 1.7)
+    define.number("sample_reuse", 0.01, 1000, "Examples trained for each position played.", 1.5)
     define.integer("window_scale", 1, None, "Positions up to which the window keeps them all.")
     define.integer("window_memory_mb", 1, 1 << 20, "The most memory for the replay window.")
     define.integer("sgf_every", 0, None, "Keep an SGF of one game in this many; 0 is none.", 20)

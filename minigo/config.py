@@ -11,7 +11,7 @@ class SearchConfig:
 
     num_readouts: int = 16
     num_candidates: int = 0  # root moves considered; 0 means half the readouts, from 2 to 16
-    q_scale: float = 0.1
+    q_scale: float = 0.4
     score_utility: float = 0.25  # the most that the score can add to or take from a value
     fill_eyes: bool = False  # whether a player may fill its own true eyes
     use_random_symmetry: bool = True

@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import os
+from pathlib import Path
 
 from dual_net.config import TrainingConfig
 from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from preprocessing.config import WindowConfig
 
+CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
+
 
 def available_cores() -> int:
-    """The cores that this process may run on."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    """The cores that this process may use, within any limit that its container sets."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    try:
+        quota, period = map(int, CGROUP_CPU_LIMIT.read_text().split())
+    except (OSError, ValueError):  # No such file, or a quota of "max".
+        return cores or 1
+    return min(cores or 1, math.ceil(quota / period))
 
 
 @dataclasses.dataclass(frozen=True)

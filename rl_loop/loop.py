@@ -50,9 +50,16 @@ def run_loop(
     state = LoopState.load(run, history)
     if run.newest_generation() is None and state.generation == 0:
         model_file.save(model_file.untrained(config.network, config.seed or None), run.model(0))
-    if progress(config, state) < 1 or state.fresh_steps or _is_unrated(state, history):
+    unfinished = _has_unpublished_work(config, state) or _is_unrated(state, history)
+    if progress(config, state) < 1 or unfinished:
         _Loop(run, config, state, history, should_stop).run()
     return state, history
+
+
+def _has_unpublished_work(config: LoopConfig, state: LoopState) -> bool:
+    """Whether a run that ends now owes a last, shorter generation."""
+    has_room = not config.iterations or state.generation < config.iterations
+    return has_room and state.selfplay.games > 0 and state.fresh("games") > 0
 
 
 def _is_unrated(state: LoopState, history: list[Metrics]) -> bool:
@@ -81,8 +88,7 @@ class _Loop:
     def run(self) -> None:
         run, config, state = self._run, self._config, self._state
         # Workers start first, and play while TensorFlow loads.
-        if not run.selfplay_weights.exists():
-            model_file.save(model_file.load(run.models), run.selfplay_weights)
+        self._hand_out_best_model()
         with self._start_workers() as self._workers:
             self._estimator = dual_net.get_estimator(
                 EstimatorConfig(config.network, config.training, run.work_dir, run.models)
@@ -96,7 +102,7 @@ class _Loop:
                 while not self._should_stop() and self._progress() < 1:
                     self._advance()
                 self._stop_playing()
-                if state.fresh_steps and not self._should_stop():
+                if _has_unpublished_work(config, state) and not self._should_stop():
                     self._publish_generation()
                 self._save()
 
@@ -113,8 +119,8 @@ class _Loop:
         steps = min(_STEPS_PER_CALL, int(state.credit // batch_size))
         if self._wants_games():
             time.sleep(_IDLE_SECONDS)
-        elif steps > 0 or not state.fresh_steps:
-            self._train(max(1, steps))
+        elif steps > 0:
+            self._train(steps)
         else:
             if state.generation + 1 == config.iterations:
                 self._stop_playing()
@@ -144,6 +150,8 @@ class _Loop:
             estimator.export(self._run.selfplay_weights)
 
     def _publish_generation(self) -> None:
+        if not self._state.fresh_steps and len(self._replay.window):
+            self._train(1)  # Its games paid for less than a batch.
         figures = {
             "step": self._estimator.step,
             "learning_rate": self._estimator.schedule.learning_rate,
@@ -165,8 +173,13 @@ class _Loop:
                 run.write_metrics(history)
                 self._monitor.generation(line)
         if self._config.rating.gating_win_rate:
-            best = model_file.load(run.model(ladder.champion(history)))
-            model_file.save(best, run.selfplay_weights)
+            self._hand_out_best_model()
+
+    def _hand_out_best_model(self) -> None:
+        """Gives the workers the gate's champion, or else the newest model."""
+        run, gated = self._run, self._config.rating.gating_win_rate
+        best = run.model(ladder.champion(self._history)) if gated else run.models
+        model_file.save(model_file.load(best), run.selfplay_weights)
 
     def _holdout_losses(self) -> Metrics:
         examples = self._holdout.window.newest(_HOLDOUT_EXAMPLES)
@@ -194,7 +207,8 @@ class _Loop:
         # Together the workers may be half a generation ahead, which covers the pause for matches.
         shards = config.games_per_generation / 2 / config.games_per_shard
         lead = max(2, math.ceil(shards / max(1, config.workers)))
-        return LocalWorkers([orders] * config.workers, console.warn, lead, _WORKER_NICENESS)
+        count = config.workers if progress(config, self._state) < 1 else 0
+        return LocalWorkers([orders] * count, console.warn, lead, _WORKER_NICENESS)
 
     def _stop_playing(self) -> None:
         """Ends the workers and counts their last games, so that the totals match the files."""

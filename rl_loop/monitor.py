@@ -23,7 +23,7 @@ def describe_generation(line: Metrics) -> str:
         f"{tqdm.format_interval(line['seconds']):>7}",
         f"{line['games']:7,} games",
     ]
-    for name in ("policy", "value"):
+    for name in ("policy", "value") if "loss" in line else ():
         held_out = line.get(f"holdout_{name}_loss")
         suffix = "" if held_out is None else f" (held out {held_out:.2f})"
         parts.append(f"{name} {line[f'{name}_loss']:.2f}{suffix}")

@@ -65,7 +65,7 @@ def test_training_keeps_to_the_sample_reuse_and_anneals(finished):
     history = finished[0].read_metrics()
     for line in history[:-1]:
         assert line["examples"] == line["step"] * 32
-        assert line["examples"] / line["positions"] == pytest.approx(1.7 * 0.9, rel=0.12)
+        assert line["examples"] / line["positions"] == pytest.approx(1.5 * 0.9, rel=0.12)
     assert history[2]["learning_rate"] == pytest.approx(0.01)
     assert history[-1]["learning_rate"] < 0.002
 
