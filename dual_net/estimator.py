@@ -15,6 +15,7 @@ import tensorflow as tf
 from dual_net import checkpoint, network, objective
 from dual_net.checkpoint import Checkpoint
 from dual_net.config import EstimatorConfig
+from dual_net.feed import Feed
 from dual_net.hooks import Schedule, WeightAverage
 from minigo import model_file
 from minigo.errors import InputError
@@ -33,6 +34,7 @@ class Estimator:
         self.config = config
         start = _starting_point(config)
         self.notes = start.notes  # Kept in each checkpoint, for the caller's own state.
+        self._feed = Feed()
         self._network = network.build(config.network)
         self._variables = network.named_variables(self._network)
         self._optimizer = keras.optimizers.AdamW(0.0, weight_decay=config.training.weight_decay)
@@ -63,7 +65,7 @@ class Estimator:
         hooks: Sequence[keras.callbacks.Callback] = (),
     ) -> dict[str, float]:
         """Trains on `steps` batches, or on all, unless a hook stops it. Returns the mean losses."""
-        with _batches(input_fn) as batches:
+        with self._batches(input_fn) as batches:
             history = self._model.fit(
                 batches,
                 steps_per_epoch=steps,
@@ -76,7 +78,7 @@ class Estimator:
 
     def evaluate(self, input_fn: InputFn, steps: int | None = None) -> dict[str, float]:
         """The mean losses over `steps` batches, or over all."""
-        with self._averaged(), _batches(input_fn) as batches:
+        with self._averaged(), self._batches(input_fn) as batches:
             logs = self._model.evaluate(batches, steps=steps, verbose=0, return_dict=True)
         return objective.read_losses(logs, self.config.network.board_size)
 
@@ -110,6 +112,13 @@ class Estimator:
             checkpoint.save(state, self.config.work_dir)
 
     @contextlib.contextmanager
+    def _batches(self, input_fn: InputFn) -> Iterator[tf.data.Dataset]:
+        with warnings.catch_warnings():
+            # Keras says this whenever it reads data of unknown length to its end.
+            warnings.filterwarnings("ignore", "Your input ran out of data")
+            yield self._feed.dataset(input_fn())
+
+    @contextlib.contextmanager
     def _averaged(self) -> Iterator[None]:
         """Puts the averaged weights into the network for a while."""
         latest = network.read(self._variables)
@@ -140,15 +149,3 @@ def _starting_point(config: EstimatorConfig) -> Checkpoint:
     if stored != config.network:
         raise InputError(f"the stored network is {stored}, but {config.network} was asked for")
     return start
-
-
-@contextlib.contextmanager
-def _batches(input_fn: InputFn) -> Iterator[Any]:
-    batches = input_fn()
-    with warnings.catch_warnings():
-        # Keras says this whenever it reads data of unknown length to its end.
-        warnings.filterwarnings("ignore", "Your input ran out of data")
-        if isinstance(batches, tf.data.Dataset):
-            yield batches.map(objective.to_keras)
-        else:
-            yield (objective.to_keras(batch) for batch in batches)

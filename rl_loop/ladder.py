@@ -12,7 +12,7 @@ import numpy as np
 
 from rl_loop import arena, players
 from rl_loop.config import RatingConfig
-from rl_loop.ratings import Rating, Score, fit_ratings
+from rl_loop.ratings import Rating, Score, rate_last
 from rl_loop.run_directory import Metrics, RunDirectory
 
 RANDOM = "random"
@@ -51,9 +51,11 @@ def rating_of_newest(history: list[Metrics]) -> Rating:
         for match in line["matches"]
         if match["opponent"] in names
     ]
-    gain = fit_ratings(names, matches)[names[-1]] if matches else Rating(0.0, 0.0, 0.0)
-    margin = math.hypot(base.elo_high - base.elo, gain.elo_high - gain.elo)
-    return Rating(*(round(base.elo + gain.elo + side * margin, 1) for side in (0, -1, 1)))
+    gain = rate_last(names, matches) if matches else Rating(0.0, 0.0, 0.0)
+    elo = base.elo + gain.elo
+    low = elo - math.hypot(base.elo - base.elo_low, gain.elo - gain.elo_low)
+    high = elo + math.hypot(base.elo_high - base.elo, gain.elo_high - gain.elo)
+    return Rating(round(elo, 1), round(low, 1), round(high, 1))
 
 
 class Ladder:

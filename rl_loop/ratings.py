@@ -49,34 +49,60 @@ def match_rating(score: Score) -> Rating:
     return Rating(*(_ELO_PER_LOGIT * math.log(p / (1 - p)) for p in (share, low, high)))
 
 
-def fit_ratings(
-    players: Sequence[Name], matches: Sequence[tuple[Name, Name, Score]]
-) -> dict[Name, Rating]:
-    """Fits all matches at once (Bradley-Terry, by Newton's method), with `players[0]` at 0.
+def rate_last(players: Sequence[Name], matches: Sequence[tuple[Name, Name, Score]]) -> Rating:
+    """The last player's lead over the first, by a Bradley-Terry fit of all matches at once.
 
-    `players` go from oldest to newest. Intervals come from the curvature at the best fit.
+    `players` go from oldest to newest. The interval holds every rating that fits nearly as well
+    as the best, with the other players refitted (profile likelihood). It is lopsided after clean
+    sweeps, which bound a gap from below only.
     """
-    unit = dict(zip(players, np.eye(len(players))[:, 1:], strict=True))
-    # Each row of these picks one difference out of the free ratings.
-    pairings = np.array([unit[first] - unit[second] for first, second, _ in matches])
-    successions = np.diff([unit[player] for player in players], axis=0)
-    prior = successions.T @ successions / _PRIOR_STDDEV**2
-    games = np.array([score.games for *_, score in matches])
-    points = np.array([score.points for *_, score in matches])
+    fit = _Fit(players, matches)
+    best = fit.maximise(np.zeros(len(players) - 1), free=slice(None))
 
-    logits = np.zeros(len(players) - 1)
-    for _ in range(200):
-        expected = (1 + np.tanh(pairings @ logits / 2)) / 2
-        gradient = pairings.T @ (points - games * expected) - prior @ logits
-        curvature = (pairings.T * (games * expected * (1 - expected))) @ pairings + prior
-        step = np.linalg.solve(curvature, gradient)
-        # Far from the fit a whole step can overshoot, so no pairing may move by more than 1.
-        logits += step / max(1.0, np.abs(pairings @ step).max())
-        if np.abs(step).max() < 1e-6:
-            break
-    elos = [0.0, *(_ELO_PER_LOGIT * logits)]
-    margins = [0.0, *(Z_95 * _ELO_PER_LOGIT * np.sqrt(np.diag(np.linalg.inv(curvature))))]
-    return {
-        player: Rating(float(elo), float(elo - margin), float(elo + margin))
-        for player, elo, margin in zip(players, elos, margins, strict=True)
-    }
+    def bound(offset: float) -> float:
+        logits = best.copy()
+        for _ in range(30):
+            logits[-1] = best[-1] + offset
+            logits = fit.maximise(logits, free=slice(-1))
+            deviations = math.sqrt(2 * (fit.log_posterior(best) - fit.log_posterior(logits)))
+            if abs(deviations - Z_95) < 1e-3:
+                break
+            offset *= (Z_95 / deviations) ** 0.7  # Deviations grow about linearly with the offset.
+        return logits[-1]
+
+    return Rating(*(float(_ELO_PER_LOGIT * x) for x in (best[-1], bound(-1.0), bound(1.0))))
+
+
+class _Fit:
+    """How well ratings explain the matches. Ratings are logits, without the first player's 0."""
+
+    def __init__(
+        self, players: Sequence[Name], matches: Sequence[tuple[Name, Name, Score]]
+    ) -> None:
+        unit = dict(zip(players, np.eye(len(players))[:, 1:], strict=True))
+        # Each row of these picks one difference out of the ratings.
+        self._pairings = np.array([unit[first] - unit[second] for first, second, _ in matches])
+        successions = np.diff([unit[player] for player in players], axis=0)
+        self._prior = successions.T @ successions / _PRIOR_STDDEV**2
+        self._games = np.array([score.games for *_, score in matches])
+        self._points = np.array([score.points for *_, score in matches])
+
+    def log_posterior(self, logits: np.ndarray) -> float:
+        gaps = self._pairings @ logits
+        likelihood = self._points @ gaps - self._games @ np.logaddexp(0, gaps)
+        return likelihood - logits @ self._prior @ logits / 2
+
+    def maximise(self, logits: np.ndarray, free: slice) -> np.ndarray:
+        """Newton's method over the `free` ratings."""
+        pairings, games = self._pairings, self._games
+        for _ in range(200):
+            expected = (1 + np.tanh(pairings @ logits / 2)) / 2
+            gradient = pairings.T @ (self._points - games * expected) - self._prior @ logits
+            curvature = (pairings.T * (games * expected * (1 - expected))) @ pairings + self._prior
+            step = np.zeros_like(logits)
+            step[free] = np.linalg.solve(curvature[free, free], gradient[free])
+            if np.abs(step).max() < 1e-6:
+                break
+            # Far from the fit a whole step can overshoot, so no pairing may move by more than 1.
+            logits = logits + step / max(1.0, np.abs(pairings @ step).max())
+        return logits

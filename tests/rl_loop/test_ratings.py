@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from rl_loop import ladder
-from rl_loop.ratings import Score, fit_ratings, match_rating
+from rl_loop.ratings import Score, match_rating, rate_last
 
 
 def simulate(rng, lead, games):
@@ -29,16 +29,22 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
         single += rating.elo_low < 150 < rating.elo_high
         pairs = [(new, old) for new in range(6) for old in (new - 1, new - 3) if old >= 0]
         matches = [(a, b, simulate(rng, truth[a] - truth[b], 32)) for a, b in pairs]
-        rating = fit_ratings(range(6), matches)[5]
+        rating = rate_last(range(6), matches)
         fitted += rating.elo_low < 500 < rating.elo_high
     assert 365 <= single <= 395
     assert 365 <= fitted <= 395
 
 
 def test_a_chain_of_sweeps_rises_and_level_players_stay_level():
-    ratings = fit_ratings(range(30), [(n + 1, n, Score(100, 0, 0)) for n in range(29)])
-    assert (np.diff([rating.elo for rating in ratings.values()]) > 400).all()
-    assert fit_ratings("ab", [("b", "a", Score(9, 9, 2))])["b"].elo == pytest.approx(0)
+    rating = rate_last(range(30), [(n + 1, n, Score(100, 0, 0)) for n in range(29)])
+    assert 29 * 400 < rating.elo_low < rating.elo < rating.elo_high < 29 * 2000
+    assert rate_last("ab", [("b", "a", Score(9, 9, 2))]).elo == pytest.approx(0)
+
+
+def test_a_clean_sweep_bounds_a_fitted_rating_from_below():
+    rating = rate_last("ab", [("b", "a", Score(16, 0, 0))])
+    assert 200 < rating.elo_low < 400
+    assert rating.elo_high - rating.elo > 1.5 * (rating.elo - rating.elo_low)
 
 
 def test_the_bounded_fit_of_a_long_run_agrees_with_the_whole_one(monkeypatch):
