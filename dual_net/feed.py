@@ -33,9 +33,12 @@ class Feed:
             raise ValueError("the input function gave no batches")
         if self._dataset is None:
             signature = tf.nest.map_structure(_any_batch_like, self._first)
-            self._dataset = tf.data.Dataset.from_generator(
-                self._batches, output_signature=signature
-            )
+            dataset = tf.data.Dataset.from_generator(self._batches, output_signature=signature)
+            # Closing an iterator waits for the autotuner's next round, and the gap between rounds
+            # doubles each time. That would stretch each `fit` call by up to its own length.
+            options = tf.data.Options()
+            options.autotune.enabled = False
+            self._dataset = dataset.with_options(options)
         return self._dataset
 
     def _batches(self) -> Iterator[Any]:

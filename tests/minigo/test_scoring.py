@@ -84,7 +84,7 @@ def test_a_stone_beside_a_living_group_can_still_be_captured():
         X X X . .
         X X . . X
     """)
-    stones = {(row, col): BLACK for row, col in np.argwhere(position.stones).tolist()}
+    stones = dict.fromkeys(map(tuple, np.argwhere(position.stones).tolist()), BLACK)
     alive = (position.pass_alive() == BLACK) & (position.stones == BLACK)
     assert set(map(tuple, np.argwhere(alive))) == NaiveGame(5, stones=stones).uncapturable(BLACK)
     assert not alive[4, 4]
