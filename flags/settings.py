@@ -58,6 +58,8 @@ class Settings:
     def path(self, name: str) -> Path | None:
         """A path flag, if it is set. Shells leave the tilde in `--flag=~/x` alone."""
         value = getattr(self, name)
+        if value is not None and "://" in value:
+            raise InputError(f"--{name}={value} is a URL; give a local or mounted path")
         return None if value is None else Path(value).expanduser()
 
     def required_path(self, name: str) -> Path:

@@ -3,11 +3,13 @@
 import functools
 import hashlib
 import os
+import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite.binding
 import numba
 
 from minigo import files
@@ -16,29 +18,43 @@ from minigo.errors import InputError
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-@functools.cache
-def cache_dir() -> Path:
-    """A writable folder named after the source of all kernels.
+def _build_name() -> str:
+    """Changes with the source of any kernel, and with whatever else makes Numba compile anew.
 
-    Numba checks only the file that a kernel is defined in, so its default cache would keep the
-    old code of a callee from another file after an upgrade.
+    Numba checks only the file that a kernel is defined in, so after an upgrade its own cache would
+    keep the old code of a callee from another file.
     """
     package = Path(__file__).parent
-    digest = hashlib.sha256(f"{numba.__version__} {package}".encode())
+    processor = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_features().flatten()
+    setting = (package, sys.version, numba.__version__, numba.config.DISABLE_JIT, processor)
+    digest = hashlib.sha256(repr(setting).encode())
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if b"minigo.jit import" in source or b"import numba" in source or b"from numba" in source:
+        if b"minigo.jit import" in source or b"numba" in source:
             digest.update(source)
+    return f"kernels-{digest.hexdigest()[:16]}"
+
+
+@functools.cache
+def cache_dir() -> Path:
+    """A writable folder for this build of the kernels."""
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
-    name = f"kernels-{digest.hexdigest()[:16]}"
-    folder = Path(numba.config.CACHE_DIR or user_cache / "minigo") / name
+    folder = Path(numba.config.CACHE_DIR or user_cache / "minigo") / _build_name()
     try:
         files.require_writable_folder(folder)
-    except InputError:
-        # No home folder, as in many containers. Child processes inherit the stand-in.
-        os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="minigo-")
-        folder = Path(os.environ["NUMBA_CACHE_DIR"]) / name
-        folder.mkdir()
+    except InputError:  # No home folder, as in many containers.
+        folder = _private_temporary_folder() / folder.name
+        files.require_writable_folder(folder)
+    return folder
+
+
+def _private_temporary_folder() -> Path:
+    """Cached kernels are code, so nobody else may be able to write there."""
+    folder = Path(tempfile.gettempdir()) / f"minigo-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o022:
+        raise InputError(f"{folder} is not private; set NUMBA_CACHE_DIR to a folder of your own")
     return folder
 
 

@@ -1,8 +1,9 @@
 """A queue of games in a folder: any number of writers, one reader, and no locks.
 
-A shard is named `<UTC hour>/<milliseconds>-<writer>-<sequence>.tfrecord.zz`. Each writer counts
-its own shards, so the reader's whole position is one number for each writer, whatever the
-writers' clocks say. Shards are never moved or changed, and old ones may be deleted.
+A shard is named `<milliseconds>-<writer>-<sequence>.tfrecord.zz`, and lies in the folder or one
+level below it. Each writer counts its own shards, so the reader's whole position is one number for
+each writer, whatever the writers' clocks say. Shards are never moved or changed, and old ones may
+be deleted.
 """
 
 from __future__ import annotations
@@ -36,8 +37,9 @@ def hour_folder(root: Path) -> Path:
 class QueueWriter:
     """Publishes shards. A name must be used by one writer, once."""
 
-    def __init__(self, root: Path, name: str) -> None:
+    def __init__(self, root: Path, name: str, by_hour: bool = True) -> None:
         self._root = root
+        self._by_hour = by_hour
         self._name = name
         self._milliseconds = 0
         self.published = 0
@@ -46,7 +48,7 @@ class QueueWriter:
         # Names sort in the order of writing even if the clock is set back.
         self._milliseconds = max(self._milliseconds + 1, time.time_ns() // 1_000_000)
         name = f"{self._milliseconds}-{self._name}-{self.published + 1:06d}{schema.SUFFIX}"
-        path = hour_folder(self._root) / name
+        path = (hour_folder(self._root) if self._by_hour else self._root) / name
         files.publish(path, shards.dumps(games))
         self.published += 1
         return path

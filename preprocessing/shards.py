@@ -35,8 +35,9 @@ class Shard(NamedTuple):
     games: list[GameSummary]
 
 
-def _serialise(values: dict[str, Any]) -> bytes:
-    example = tfrecord.Example()
+def _serialise(values: dict[str, Any], base: bytes = b"") -> bytes:
+    """The example `base`, with more keys."""
+    example = tfrecord.Example.FromString(base)
     features = example.features.feature
     for key, value in values.items():
         getattr(features[key], _LISTS[key]).value.append(value)
@@ -46,7 +47,6 @@ def _serialise(values: dict[str, Any]) -> bytes:
 def encode_game(played: TrainingGame) -> Iterator[bytes]:
     """Yields a serialised `tf.train.Example` for each recorded position."""
     game = played.game
-    # Protobuf merges messages that follow one another, so the game's keys are serialised once.
     common = _serialise(
         {
             "format_version": schema.FORMAT_VERSION,
@@ -75,7 +75,7 @@ def encode_game(played: TrainingGame) -> Iterator[bytes]:
             "move_number": move_number,
             "to_play": colour_of_move(move_number),
         }
-        yield common + _serialise(position)
+        yield _serialise(position, base=common)
 
 
 def dumps(games: Iterable[TrainingGame]) -> bytes:

@@ -28,6 +28,11 @@ def champion(history: list[Metrics]) -> int:
     return next((line["generation"] for line in reversed(history) if line["promoted"]), 0)
 
 
+def last_rated(history: list[Metrics]) -> Metrics | None:
+    """The line of the newest generation that played matches."""
+    return next(reversed(_rated(history)), None)
+
+
 def _score(match: Metrics) -> Score:
     return Score(match["wins"], match["losses"], match["draws"])
 

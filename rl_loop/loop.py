@@ -203,6 +203,7 @@ class _Loop:
             holdout_pct=config.holdout_pct,
             games_per_shard=config.games_per_shard,
             sgf_every=config.sgf_every,
+            by_hour=True,
         )
         # Together the workers may be half a generation ahead, which covers the pause for matches.
         shards = config.games_per_generation / 2 / config.games_per_shard

@@ -43,7 +43,7 @@ class Monitor:
         self._run = run
         self._config = config
         self._state = state
-        self._rated = next((line for line in reversed(history) if line["matches"]), None)
+        self._rated = ladder.last_rated(history)
         self._writer = Writer(str(run.work_dir / "tensorboard"))
         self._start: tuple[float, float] | None = None
         has_end = config.minutes or config.iterations

@@ -1,5 +1,6 @@
 """Searches the next move of many games in step, so that they share each network batch."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -107,6 +108,8 @@ class Search:
             count = kernels.select_leaves(forest, readout, leaves, self._settings)
             if count:
                 logits, values, leads, _ = evaluator.evaluate(planes[:count], leaves.komi[:count])
+                if not math.isfinite(logits.sum() + values.sum() + leads.sum()):
+                    raise InputError("the model's outputs are not finite; its training diverged")
                 kernels.expand_leaves(
                     forest, readout, leaves, logits, values, leads, self._settings
                 )

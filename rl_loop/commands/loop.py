@@ -4,13 +4,7 @@ The same command continues a run with its stored flags; flags given again overri
 """
 
 import dataclasses
-import shlex
-import shutil
-import sys
-from pathlib import Path
 from typing import Any
-
-from tqdm import tqdm
 
 from dual_net.config import TrainingConfig
 from flags.settings import Settings, fields_of
@@ -20,10 +14,9 @@ from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from minigo.search import batch
 from preprocessing.config import WindowConfig
-from rl_loop import console, ladder, loop, monitor, players, signals
+from rl_loop import console, loop, signals, verdict
 from rl_loop.config import LoopConfig, MatchConfig, RatingConfig, available_cores
-from rl_loop.run_directory import Metrics, RunDirectory
-from rl_loop.state import LoopState
+from rl_loop.run_directory import RunDirectory
 
 ARGUMENTS = ""
 FLAGS = (
@@ -48,7 +41,7 @@ def run(settings: Settings) -> dict[str, Any]:
         warmup.compile_kernels(console.note)
         with signals.deferred() as should_stop:
             state, history = loop.run_loop(directory, config, should_stop)
-    _conclude(directory, config, state, history)
+    verdict.tell(directory, config, state, history)
     result = {**state.totals(), "model": str(directory.model(state.generation))}
     rated = [line for line in history[-1:] if line["matches"]]
     return result | {key: line[key] for line in rated for key in ("elo", "elo_low", "elo_high")}
@@ -72,44 +65,4 @@ def _config(settings: Settings) -> LoopConfig:
         window=settings.build(WindowConfig),
         rating=settings.build(RatingConfig, match=settings.build(MatchConfig), search=match_search),
         workers=available_cores() if settings.workers is None else settings.workers,
-    )
-
-
-def _conclude(
-    run: RunDirectory, config: LoopConfig, state: LoopState, history: list[Metrics]
-) -> None:
-    """Says how strong the model is and what to do next."""
-    done = loop.progress(config, state) >= 1
-    console.say(
-        f"\n{'Finished' if done else 'Stopped'} at generation {state.generation}, after "
-        f"{tqdm.format_interval(state.seconds)} and {state.totals()['games']:,} games."
-    )
-    for line in [line for line in history if line["matches"]][-1:]:
-        console.say(
-            f"Generation {line['generation']} is about {line['elo']:.0f} Elo above random play "
-            f"(95%: {line['elo_low']:.0f} to {line['elo_high']:.0f}).\n"
-            f"It scored {', '.join(map(monitor.describe_match, line['matches']))}."
-        )
-    console.say(f"The newest model is {run.model(state.generation)}.")
-    if config.rating.gating_win_rate:
-        console.say(f"The best by the gate is {run.model(ladder.champion(history))}.")
-
-    longer = f" --minutes={max(1, round(3 * state.seconds / 60))}" if done else ""
-    root, minigo = shlex.quote(str(run.root)), _beside_python("minigo")
-    steps = {
-        "Train on": f"{minigo} loop --base_dir={root}{longer}",
-        "Play GNU Go": f"{minigo} evaluate {root} gnugo:10 --num_evaluation_games=20"
-        + ("" if players.find_gnugo() else "   # after installing gnugo"),
-        "See the curves": f"{_beside_python('tensorboard')} --logdir={root}",
-    }
-    console.say("\n" + "\n".join(f"  {step + ':':16}{command}" for step, command in steps.items()))
-
-
-def _beside_python(program: str) -> str:
-    """How to call a program of this environment, which `make run` does not activate."""
-    path = Path(sys.executable).with_name(program)
-    if not path.exists() or shutil.which(program) == str(path):
-        return program
-    return shlex.quote(
-        str(path.relative_to(Path.cwd()) if Path.cwd() in path.parent.parents else path)
     )

@@ -70,6 +70,7 @@ def _orders(settings: Settings) -> list[ProducerConfig]:
             load_file=str(path),
             **{name: folder and str(folder) for name, folder in folders.items()},
             sgf_every=1,
+            by_hour=False,
             num_games=len(range(index, games, workers)),
             seed=(settings.seed, index) if settings.seed else None,
         )

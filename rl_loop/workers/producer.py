@@ -33,6 +33,7 @@ class ProducerConfig:
     holdout_pct: float
     games_per_shard: int
     sgf_every: int = 1
+    by_hour: bool = False  # whether files go into a subfolder for each hour
     num_games: int | None = None  # None: until stopped
     seed: tuple[int, ...] | None = None
 
@@ -81,7 +82,7 @@ class _Publisher:
         self._holdout_share = config.holdout_pct if config.holdout_dir else 0.0
         self._holdout_phase = rng.random()
         self._training, self._holdout = (
-            file_queue.QueueWriter(Path(folder), name) if folder else None
+            file_queue.QueueWriter(Path(folder), name, config.by_hour) if folder else None
             for folder in (config.selfplay_dir, config.holdout_dir)
         )
         self.output = Output()
@@ -112,7 +113,8 @@ class _Publisher:
         config = self._config
         if config.sgf_dir and config.sgf_every and number % config.sgf_every == 0:
             name = f"{int(time.time())}-{self._name}-{played.game_id}.sgf"
-            folder = file_queue.hour_folder(Path(config.sgf_dir))
+            folder = Path(config.sgf_dir)
+            folder = file_queue.hour_folder(folder) if config.by_hour else folder
             files.publish(folder / name, sgf.dumps(played.game))
 
 

@@ -128,6 +128,11 @@ def test_a_long_search_stays_finite():
     assert position.legal_moves()[result.action[0]]
 
 
+def test_a_diverged_network_is_refused():
+    with pytest.raises(InputError, match="not finite"):
+        search(new_boards(1, 5, 0), PlaneEvaluator(strength=np.nan), SearchConfig())
+
+
 def test_trees_past_the_memory_limit_are_refused():
     with pytest.raises(InputError, match="--num_readouts"):
         Search(SearchConfig(num_readouts=1_000_000), 19, 32, np.random.default_rng())

@@ -47,7 +47,7 @@ def test_bootstrap_selfplay_train_and_validate_work_together(commands, tmp_path)
     )
     assert after["examples"] == sum(len(shard.examples.value) for shard in holdout)
     assert after["policy_loss"] < before["policy_loss"]
-    assert "is a trained model" in commands.refusal("bootstrap", f"--export_path={second}")
+    assert "not an untrained model" in commands.refusal("bootstrap", f"--export_path={second}")
     assert "--conv_width=8 cannot change" in commands.refusal(*train, "--conv_width=8")
 
 
@@ -93,6 +93,7 @@ def test_interrupted_selfplay_keeps_its_finished_games(model, tmp_path):
         ("loop", "--base_dir is required"),
         ("loop somewhere", "takes only flags"),
         ("loop --base_dir={model}", "a file is in the way"),
+        ("loop --base_dir=gs://bucket/run", "local or mounted path"),
         ("bootstrap --export_path={empty}", "is a folder"),
         ("selfplay --load_file={empty}/m", "does not exist"),
         ("selfplay --load_file={empty}", "holds no models"),

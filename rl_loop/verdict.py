@@ -1,0 +1,50 @@
+"""The loop's last words: how strong the model is, and what to do next."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+from tqdm import tqdm
+
+from rl_loop import console, ladder, loop, monitor, players
+from rl_loop.config import LoopConfig
+from rl_loop.run_directory import Metrics, RunDirectory
+from rl_loop.state import LoopState
+
+
+def tell(run: RunDirectory, config: LoopConfig, state: LoopState, history: list[Metrics]) -> None:
+    done = loop.progress(config, state) >= 1
+    console.say(
+        f"\n{'Finished' if done else 'Stopped'} at generation {state.generation}, after "
+        f"{tqdm.format_interval(state.seconds)} and {state.totals()['games']:,} games."
+    )
+    if line := ladder.last_rated(history):
+        console.say(
+            f"Generation {line['generation']} is about {line['elo']:.0f} Elo above random play "
+            f"(95%: {line['elo_low']:.0f} to {line['elo_high']:.0f}).\n"
+            f"It scored {', '.join(map(monitor.describe_match, line['matches']))}."
+        )
+    console.say(f"The newest model is {run.model(state.generation)}.")
+    if config.rating.gating_win_rate:
+        console.say(f"The best by the gate is {run.model(ladder.champion(history))}.")
+
+    longer = f" --minutes={max(1, round(3 * state.seconds / 60))}" if done else ""
+    root, minigo = shlex.quote(str(run.root)), _beside_python("minigo")
+    steps = {
+        "Train on": f"{minigo} loop --base_dir={root}{longer}",
+        "Play GNU Go": f"{minigo} evaluate {root} gnugo:10 --num_evaluation_games=20"
+        + ("" if players.find_gnugo() else "   # after installing gnugo"),
+        "See the curves": f"{_beside_python('tensorboard')} --logdir={root}",
+    }
+    console.say("\n" + "\n".join(f"  {step + ':':16}{command}" for step, command in steps.items()))
+
+
+def _beside_python(program: str) -> str:
+    """How to call a program of this environment, which `make run` does not activate."""
+    path = Path(sys.executable).with_name(program)
+    if not path.exists() or shutil.which(program) == str(path):
+        return program
+    if Path.cwd() in path.parent.parents:
+        path = path.relative_to(Path.cwd())
+    return shlex.quote(str(path))
