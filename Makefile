@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/minigo loop --base_dir="$(RUN)" --minutes=$(MINUTES)
 
 test: .venv/installed
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -21,11 +21,12 @@ def read_all(folder):
 
 def test_bootstrap_selfplay_train_and_validate_work_together(commands, tmp_path):
     first, second, work = (tmp_path / name for name in ("first", "second", "work"))
-    commands.json("bootstrap", "--preset=tiny", f"--export_path={first}", f"--work_dir={work}")
+    tiny = ("--preset=tiny", "--seed=1")
+    commands.json("bootstrap", *tiny, f"--export_path={first}", f"--work_dir={work}")
     folders = [f"--{name}_dir={tmp_path / name}" for name in ("selfplay", "holdout", "sgf")]
     played = commands.json(
         *("selfplay", f"--load_file={first}", *folders, "--num_games=101", "--workers=2"),
-        "--holdout_pct=0.2",
+        *("--holdout_pct=0.2", "--seed=1"),
     )
     training, holdout = read_all(tmp_path / "selfplay"), read_all(tmp_path / "holdout")
     ids = [{game.game_id for shard in part for game in shard.games} for part in (training, holdout)]
@@ -34,7 +35,7 @@ def test_bootstrap_selfplay_train_and_validate_work_together(commands, tmp_path)
     assert played["positions"] == sum(len(shard.examples.value) for shard in training + holdout)
     assert len([replay_sgf(path.read_bytes()) for path in tmp_path.rglob("*.sgf")]) == 101
 
-    train = ("train", tmp_path / "selfplay", "--preset=tiny", f"--work_dir={work}")
+    train = ("train", tmp_path / "selfplay", *tiny, f"--work_dir={work}")
     one_pass = commands.json(*train)
     assert one_pass["steps"] == sum(len(shard.examples.value) for shard in training) // 32
     more = commands.json(*train, "--steps_to_train=100", f"--export_path={second}")

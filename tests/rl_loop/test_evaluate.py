@@ -35,9 +35,9 @@ def test_pairs_share_an_opening_and_swap_colours(commands, model, tmp_path):
 
 def test_a_model_is_level_with_itself_and_a_seed_repeats_a_match(commands, model):
     match = ("evaluate", model, model, "--preset=tiny", "--num_evaluation_games=200", "--seed=3")
-    result = commands.json(*match)
+    result = commands.json(*match, "--workers=2")
     assert result["elo_low"] < 0 < result["elo_high"]
-    assert commands.json(*match) == result
+    assert commands.json(*match, "--workers=2") == result
 
 
 def test_a_whole_komi_can_draw(commands):

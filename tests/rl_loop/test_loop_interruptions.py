@@ -60,7 +60,7 @@ def games_on_disk(run):
 
 
 def test_a_killed_run_loses_nothing_and_goes_on(commands, run):
-    with running(run, *TINY, "--warmup_steps=5000") as process:
+    with running(run, *TINY, "--warmup_steps=50000") as process:
         wait_for_generation(run, process, 3)
         workers = workers_of(process)
         assert [worker.nice() for worker in workers] == [19, 19]
@@ -84,7 +84,7 @@ def test_a_killed_run_loses_nothing_and_goes_on(commands, run):
     assert [line["generation"] for line in run.read_metrics()] == list(range(1, last + 1))
     assert result["games"] == games_on_disk(run)
     for line in run.read_metrics():  # The warm-up went on where it was.
-        assert line["learning_rate"] == pytest.approx(0.01 * line["step"] / 5000)
+        assert line["learning_rate"] == pytest.approx(0.01 * line["step"] / 50000)
 
 
 class Crash(BaseException):
