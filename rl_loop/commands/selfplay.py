@@ -54,6 +54,8 @@ def _orders(settings: Settings) -> list[ProducerConfig]:
     if settings.workers == 0:
         raise InputError("--workers=0 leaves nobody to play; give 1 or more")
     folders = {name: settings.path(name) for name in _FOLDERS}
+    if folders["holdout_dir"] and folders["holdout_dir"] == folders["selfplay_dir"]:
+        raise InputError("--holdout_dir is --selfplay_dir, so nothing would be held out")
     for folder in filter(None, folders.values()):
         files.require_writable_folder(folder)
     if folders["selfplay_dir"] is None:

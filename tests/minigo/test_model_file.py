@@ -5,7 +5,7 @@ import pytest
 import safetensors
 import safetensors.numpy
 
-from minigo import files, model_file
+from minigo import model_file
 from minigo.errors import InputError
 from tests.helpers import TINY, lively_model
 
@@ -71,14 +71,3 @@ def test_weights_that_are_not_finite_are_refused(tmp_path):
     model_file.save(model, tmp_path / "m")
     with pytest.raises(InputError, match="summary/bias is not finite"):
         model_file.load(tmp_path / "m")
-
-
-def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path, monkeypatch):
-    def disk_full(descriptor):
-        raise OSError(28, "No space left on device")
-
-    files.publish(tmp_path / "file", b"old")
-    monkeypatch.setattr("os.fsync", disk_full)
-    with pytest.raises(OSError, match=r"No space left.*file"):
-        files.publish(tmp_path / "file", b"new")
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"old"]

@@ -100,6 +100,7 @@ def test_interrupted_selfplay_keeps_its_finished_games(model, tmp_path):
         ("selfplay --load_file={empty}", "holds no models"),
         ("selfplay --load_file={shard}", "damaged or not a safetensors file"),
         ("selfplay --load_file={model} --selfplay_dir={model}/x", "a file is in the way"),
+        ("selfplay --load_file={model} --selfplay_dir={empty} --holdout_dir={empty}", "held out"),
         ("train", "at least one file"),
         ("train {empty}", "holds no *.tfrecord.zz files"),
         ("train {empty}/*.zz", "does not exist"),
