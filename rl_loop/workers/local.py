@@ -40,11 +40,8 @@ class _Worker:
             env=os.environ | environment,
             process_group=0,  # Ctrl-C reaches only the parent, which stops workers in order.
         )
-        with contextlib.suppress(OSError):
-            os.setpriority(os.PRIO_PROCESS, self.process.pid, os.nice(0) + niceness)
-        self.send(
-            json.dumps({"config": dataclasses.asdict(config), "name": self.name, "lead": lead})
-        )
+        orders = {"name": self.name, "lead": lead, "niceness": niceness}
+        self.send(json.dumps({"config": dataclasses.asdict(config), **orders}))
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
 

@@ -64,8 +64,12 @@ def main() -> None:
     fields.update(
         selfplay=SelfPlayConfig(**fields["selfplay"]), search=SearchConfig(**fields["search"])
     )
+    parent = _Parent(orders["lead"] or math.inf)
+    # Only now that the parent is watched: on a busy machine a low-priority start takes so long
+    # that the worker would outlive a killed parent.
+    os.nice(orders["niceness"])
     try:
-        produce(ProducerConfig(**fields), orders["name"], _Parent(orders["lead"] or math.inf))
+        produce(ProducerConfig(**fields), orders["name"], parent)
     except (MinigoError, OSError) as error:
         _send({"error": str(error)})
         os._exit(1)
