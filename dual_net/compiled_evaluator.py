@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 import threading
 from typing import Any
@@ -87,7 +86,7 @@ class CompiledEvaluator:
         """Takes [B, N, N, P] uint8 planes, and [B] komi in the mover's favour (default 0)."""
         planes, komi = checked_inputs(planes, komi, self.config.num_planes)
         size, largest = planes.shape[1], BATCH_SIZES[-1]
-        program = self._accelerator.program(dataclasses.replace(self.config, board_size=size))
+        program = self._accelerator.program(self.config.on_board(size))
         parts = []
         for at in range(0, max(1, len(planes)), largest):
             count = min(largest, len(planes) - at)

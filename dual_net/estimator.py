@@ -44,14 +44,14 @@ class Estimator:
                 config.network, plan.precision, l2_strength * self._loss_share
             )
             self._variables = network.named_variables(self._network)
-            self._model = objective.training_model(self._network)
+            self._model = objective.training_model(self._network, config.network)
             self._optimizer, self._slots = optimizer.build(
                 training, plan, network.trainable(self._variables, self._model)
             )
             self._model.compile(
                 self._optimizer,
                 run_eagerly=plan.run_eagerly,
-                **objective.losses_and_metrics(training, self._loss_share),
+                **objective.losses_and_metrics(training, config.network, self._loss_share),
                 **self._backend.Fitter.compile_options(plan),
             )
             self._fitter = self._backend.Fitter(self._model, plan)
@@ -118,7 +118,7 @@ class Estimator:
 
     def read_losses(self, logs: Mapping[str, Any]) -> dict[str, float]:
         """Keras's logs, under the names and in the units that `train` returns."""
-        losses = objective.read_losses(logs, self.config.network.board_size)
+        losses = objective.read_losses(logs, self.config.network)
         return {**losses, "loss": losses["loss"] / self._loss_share}
 
     def describe_train_step(self) -> dict[str, str]:
@@ -215,8 +215,7 @@ def _starting_point(config: EstimatorConfig) -> Checkpoint:
     if start is None and config.load_file is not None:
         start = Checkpoint(model_file.load(config.load_file))
     start = start or Checkpoint(model_file.untrained(config.network, config.seed))
-    # No weight depends on the board size, so a model may go on training on another.
-    stored = dataclasses.replace(start.model.config, board_size=config.network.board_size)
+    stored = start.model.config.on_board(config.network.board_size)
     if stored != config.network:
         raise InputError(f"the stored network is {stored}, but {config.network} was asked for")
     return start

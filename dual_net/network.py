@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Any, Mapping
 
@@ -16,16 +17,22 @@ layers = keras.layers
 
 # Short runs need statistics that keep up with the weights; weight averaging smooths them.
 _BATCH_NORM_MOMENTUM = 0.9
+_MINIGO_BATCH_NORM_MOMENTUM = 0.95
 
 
 def build(
-    config: NetworkConfig, precision: str = "float32", l2_strength: float = 0.0
+    config: NetworkConfig,
+    precision: str = "float32",
+    l2_strength: float = 0.0,
+    *,
+    folded: bool = False,
 ) -> keras.Model:
     """Maps `planes`, [B, N, N, P], and `komi`, [B, 1], to raw outputs.
 
     They are `policy`, [B, N*N + 1], `value`, [B, 1], and `ownership`, [B, N*N], as logits, and
     `score`, [B, 1], in board widths. The trunk computes in `precision`, and the heads in float32.
-    The loss gains l2_strength * sum(w^2) / 2 over kernels and gammas.
+    The loss gains l2_strength * sum(w^2) / 2 over kernels and gammas. A `folded` network has biases
+    in place of batch norms, and takes `minigo.architecture.folded_weights`.
     """
     size = config.board_size
     inputs = {
@@ -35,51 +42,115 @@ def build(
     l2 = keras.regularizers.L2(l2_strength / 2) if l2_strength else None
     komi = layers.Rescaling(KOMI_SCALE)(inputs["komi"])
     dtype = precision if precision == "float32" else f"mixed_{precision}"
-    x = _trunk(config, inputs["planes"], komi, dtype, l2)
+    x = _trunk(_Layers(config, dtype, l2, folded), inputs["planes"], komi)
+    heads = _Layers(config, "float32", l2, folded)
+    if config.is_minigo:
+        return keras.Model(inputs, _minigo_heads(heads, x, inputs["planes"], komi))
+    return keras.Model(inputs, _pooled_heads(heads, x, komi))
 
-    def dense(x: Any, name: str, units: int = 1, activation: str | None = None) -> Any:
-        return layers.Dense(units, activation, kernel_regularizer=l2, name=name)(x)
 
+@dataclasses.dataclass(frozen=True)
+class _Layers:
+    """Applies new layers that share a precision and a regulariser."""
+
+    config: NetworkConfig
+    dtype: str
+    l2: Any
+    folded: bool
+
+    def add(self, *terms: Any) -> Any:
+        return layers.Add(dtype=self.dtype)(list(terms))
+
+    def act(self, x: Any) -> Any:
+        if self.config.use_swish:
+            return layers.Activation("swish", dtype=self.dtype)(x)
+        return layers.ReLU(dtype=self.dtype)(x)
+
+    def dense(self, x: Any, name: str, units: int = 1, **options: Any) -> Any:
+        return layers.Dense(units, **self._common(name), **options)(x)
+
+    def convolution(self, x: Any, name: str, filters: int, side: int, **options: Any) -> Any:
+        return layers.Conv2D(filters, side, padding="same", **self._common(name), **options)(x)
+
+    def normalised(self, x: Any, name: str, filters: int, side: int, shift: Any = None) -> Any:
+        """A convolution and its batch norm, which has a gamma and a beta only in the trunk."""
+        x = self.convolution(x, name, filters, side, use_bias=self.folded)
+        x = x if shift is None else self.add(x, shift)
+        if self.folded:
+            return x
+        return layers.BatchNormalization(
+            momentum=_MINIGO_BATCH_NORM_MOMENTUM if self.config.is_minigo else _BATCH_NORM_MOMENTUM,
+            epsilon=BATCH_NORM_EPSILON,
+            center=side > 1,
+            scale=side > 1,
+            gamma_regularizer=self.l2,
+            dtype=self.dtype,
+            name=f"{name}_bn",
+        )(x)
+
+    def _common(self, name: str) -> dict[str, Any]:
+        return {"name": name, "kernel_regularizer": self.l2, "dtype": self.dtype}
+
+
+def _trunk(new: _Layers, planes: Any, komi: Any) -> Any:
+    config, width, shift = new.config, new.config.conv_width, None
+    planes = layers.Rescaling(1.0, dtype=new.dtype)(planes)  # An IPU has no uint8 arithmetic.
+    if not config.is_minigo:
+        komi_bias = new.dense(komi, "komi_bias", width, use_bias=False)
+        shift = layers.Reshape((1, 1, width), dtype=new.dtype)(komi_bias)
+    x = new.act(new.normalised(planes, "stem", width, 3, shift))
+    for index, (first, second) in enumerate(zip(*[iter(config.block_layers)] * 2)):
+        residual = new.normalised(new.act(new.normalised(x, first, width, 3)), second, width, 3)
+        if config.gates:
+            residual = _gated(new, residual, config.gates[index])
+        x = new.act(new.add(x, residual))
+    return x
+
+
+def _gated(new: _Layers, x: Any, block: str) -> Any:
+    config, width, dtype = new.config, new.config.conv_width, new.dtype
+    means = layers.GlobalAveragePooling2D(dtype=dtype)(x)
+    hidden = new.act(new.dense(means, f"{block}_squeeze", width // config.SE_ratio))
+    both = new.dense(hidden, f"{block}_excite", width * (1 + config.use_SE_bias))
+    both = layers.Reshape((1, 1, -1), dtype=dtype)(both)
+    gate = layers.Activation("sigmoid", dtype=dtype)(both[:, :, :, :width])
+    x = layers.Multiply(dtype=dtype)([x, gate])
+    return new.add(x, both[:, :, :, width:]) if config.use_SE_bias else x
+
+
+def _pooled_heads(new: _Layers, x: Any, komi: Any) -> dict[str, Any]:
     def points(name: str) -> Any:
-        return layers.Flatten()(layers.Conv2D(1, 1, kernel_regularizer=l2, name=name)(x))
+        return layers.Flatten()(new.convolution(x, name, 1, 1))
 
     pooled = [layers.GlobalAveragePooling2D()(x), layers.GlobalMaxPooling2D()(x), komi]
-    summary = dense(layers.Concatenate()(pooled), "summary", config.fc_width, "relu")
-    outputs = {
-        "policy": layers.Concatenate()([points("move_head"), dense(summary, "pass_head")]),
-        "value": dense(summary, "value_head"),
-        "score": dense(summary, "score_head"),
+    summary = new.act(new.dense(layers.Concatenate()(pooled), "summary", new.config.fc_width))
+    return {
+        "policy": layers.Concatenate()([points("move_head"), new.dense(summary, "pass_head")]),
+        "value": new.dense(summary, "value_head"),
+        "score": new.dense(summary, "score_head"),
         "ownership": points("ownership_head"),
     }
-    return keras.Model(inputs, outputs)
 
 
-def _trunk(config: NetworkConfig, planes: Any, komi: Any, dtype: str, l2: Any) -> Any:
-    width = config.conv_width
-    kernel = {"use_bias": False, "kernel_regularizer": l2, "dtype": dtype}
+def _minigo_heads(new: _Layers, x: Any, planes: Any, komi: Any) -> dict[str, Any]:
+    config, area = new.config, new.config.board_size**2
 
-    def add(*terms: Any) -> Any:
-        return layers.Add(dtype=dtype)(list(terms))
+    def flattened(name: str, filters: int) -> Any:
+        return layers.Flatten()(new.act(new.normalised(x, name, filters, 1)))
 
-    def relu(x: Any) -> Any:
-        return layers.ReLU(dtype=dtype)(x)
-
-    def convolution(x: Any, name: str, shift: Any = None) -> Any:
-        x = layers.Conv2D(width, 3, padding="same", name=name, **kernel)(x)
-        return layers.BatchNormalization(
-            momentum=_BATCH_NORM_MOMENTUM,
-            epsilon=BATCH_NORM_EPSILON,
-            gamma_regularizer=l2,
-            dtype=dtype,
-            name=f"{name}_bn",
-        )(x if shift is None else add(x, shift))
-
-    planes = layers.Rescaling(1.0, dtype=dtype)(planes)  # A cast; an IPU has no uint8 arithmetic.
-    komi_bias = layers.Dense(width, name="komi_bias", **kernel)(komi)
-    x = relu(convolution(planes, "stem", layers.Reshape((1, 1, width), dtype=dtype)(komi_bias)))
-    for first, second in zip(config.block_layers[::2], config.block_layers[1::2]):
-        x = relu(add(x, convolution(relu(convolution(x, first)), second)))
-    return x
+    policy = flattened("policy_conv", config.policy_conv_width)
+    value = flattened("value_conv", config.value_conv_width)
+    blacks = new.dense(new.act(new.dense(value, "summary", config.fc_width)), "value_head")
+    # 2 for Black and -2 for White, which turns the argument of Black's tanh into the mover's logit.
+    turn = config.turn_plane
+    sides = layers.Rescaling(4.0, offset=-2.0)(planes)[:, 0, 0, turn : turn + 1]
+    zero = layers.Rescaling(0.0)(komi)
+    return {
+        "policy": new.dense(policy, "policy_head", area + 1),
+        "value": layers.Multiply()([blacks, sides]),
+        "score": zero,
+        "ownership": layers.Flatten()(layers.RepeatVector(area)(zero)),
+    }
 
 
 def to_prediction(outputs: Mapping[str, np.ndarray]) -> Prediction:

@@ -5,6 +5,9 @@
     ownership   cross-entropy of the chance to own a point, averaged over the board
     score       Huber loss, in board widths
 
+Minigo's architecture has its own objective: the value's loss is the squared error of the expected
+result, and there is none for ownership or score.
+
 Each example's loss for a target is multiplied by the record's weight for it.
 """
 
@@ -16,6 +19,7 @@ import numpy as np
 
 from dual_net.compat import keras
 from dual_net.config import TrainingConfig
+from minigo.architecture import NetworkConfig
 from preprocessing.schema import Examples
 
 layers = keras.layers
@@ -30,36 +34,45 @@ _FIGURES = {
 }
 
 
-def training_model(network: keras.Model) -> keras.Model:
+def training_model(network: keras.Model, config: NetworkConfig) -> keras.Model:
     """A model that shares the network's weights and takes batches from `to_keras`."""
     legal = keras.Input(network.output["policy"].shape[1:], name="legal")
     penalty = layers.Rescaling(_ILLEGAL_PENALTY, offset=-_ILLEGAL_PENALTY)(legal)
     outputs = {**network.output, "policy": layers.Add()([network.output["policy"], penalty])}
+    if config.is_minigo:
+        outputs["value"] = layers.Activation("sigmoid")(outputs["value"])
     # Keras names each output's metrics after its last layer.
     outputs = {name: layers.Activation("linear", name=name)(x) for name, x in outputs.items()}
     return keras.Model({**network.input, "legal": legal}, outputs)
 
 
-def losses_and_metrics(config: TrainingConfig, share: float) -> dict[str, Any]:
+def losses_and_metrics(
+    config: TrainingConfig, network: NetworkConfig, share: float
+) -> dict[str, Any]:
     """Arguments for `compile`. The whole loss is multiplied by `share`."""
+    pooled = not network.is_minigo
+    if pooled:
+        value_loss, value_scale = keras.losses.BinaryCrossentropy(from_logits=True), 1
+    else:  # An error in the chance to win is twice as large in the expected result.
+        value_loss, value_scale = keras.losses.MeanSquaredError(), 4
     return {
         "loss": {
             "policy": keras.losses.CategoricalCrossentropy(from_logits=True),
-            "value": keras.losses.BinaryCrossentropy(from_logits=True),
+            "value": value_loss,
             "ownership": keras.losses.BinaryCrossentropy(from_logits=True),
             "score": keras.losses.Huber(),
         },
         "loss_weights": {
             "policy": share,
-            "value": share * config.value_cost_weight,
-            "ownership": share * config.ownership_cost_weight,
-            "score": share * config.score_cost_weight,
+            "value": share * config.value_cost_weight * value_scale,
+            "ownership": share * config.ownership_cost_weight * pooled,
+            "score": share * config.score_cost_weight * pooled,
         },
         # Unlike Keras's own figure for each loss, these count every example alike and leave out
         # those whose target is unknown.
         "weighted_metrics": {
             "policy": [keras.metrics.CategoricalCrossentropy("entropy", from_logits=True)],
-            "value": [keras.metrics.BinaryCrossentropy("entropy", from_logits=True)],
+            "value": [keras.metrics.BinaryCrossentropy("entropy", from_logits=pooled)],
             "ownership": [keras.metrics.BinaryCrossentropy("entropy", from_logits=True)],
             "score": [keras.metrics.MeanAbsoluteError("distance")],
         },
@@ -86,10 +99,12 @@ def to_keras(batch: Examples) -> tuple[dict[str, Any], dict[str, Any], dict[str,
     return inputs, targets, {name: getattr(batch, f"{name}_weight") for name in targets}
 
 
-def read_losses(logs: Mapping[str, Any], board_size: int) -> dict[str, float]:
+def read_losses(logs: Mapping[str, Any], network: NetworkConfig) -> dict[str, float]:
     """The total `loss`, three cross-entropies in nats, and `score_error` in points."""
     losses = {ours: float(logs[theirs]) for theirs, ours in _FIGURES.values()}
-    losses["score_error"] *= board_size
+    losses["score_error"] *= network.board_size
+    if network.is_minigo:
+        losses.update(ownership_loss=0.0, score_error=0.0)
     return {"loss": float(logs["loss"]), **losses}
 
 

@@ -50,3 +50,8 @@ def num_planes(name: str) -> int:
     if name not in PLANE_NAMES:
         raise InputError(f"unknown feature set {name!r}; known: {', '.join(PLANE_NAMES)}")
     return len(PLANE_NAMES[name])
+
+
+def turn_plane(name: str) -> int:
+    """The plane of a feature set that is all ones if Black is to play."""
+    return PLANE_NAMES[name].index("black_to_play")

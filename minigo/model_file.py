@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors
 import safetensors.numpy
 
 from minigo import files
-from minigo.architecture import NetworkConfig, random_weights, weight_shapes
+from minigo.architecture import MINIGO_FIELDS, NetworkConfig, random_weights, weight_shapes
 from minigo.errors import InputError
 
 FORMAT = "minigo-model"
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
+_MINIGO_SUFFIXES = (".minigo", ".pb", ".index", ".meta")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,13 +51,19 @@ def dumps(model: Model) -> bytes:
     tensors = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
     metadata = {
         **model.extra_metadata,
-        **{key: str(value) for key, value in dataclasses.asdict(model.config).items()},
+        **{key: str(getattr(model.config, key)) for key in _fields(model.config.architecture)},
         "format": FORMAT,
         "format_version": str(FORMAT_VERSION),
         "step": str(model.step),
         "crc32": _checksum(tensors),
     }
     return safetensors.numpy.save(tensors, metadata)
+
+
+def _fields(architecture: str) -> list[str]:
+    """Those of NetworkConfig that a file of this architecture states."""
+    names = (field.name for field in dataclasses.fields(NetworkConfig))
+    return [name for name in names if architecture == "minigo" or name not in MINIGO_FIELDS]
 
 
 def numbered_models(folder: Path) -> dict[int, Path]:
@@ -71,9 +80,22 @@ def resolve(path: str | os.PathLike[str]) -> Path:
         if not models:
             raise InputError(f"{path} holds no models; name a model file or a run directory")
         return models[max(models)]
+    is_checkpoint = not path.exists() and Path(f"{path}.index").exists()
+    if is_checkpoint or (path.suffix in _MINIGO_SUFFIXES and _is_foreign(path)):
+        raise InputError(
+            f"{path} is in Minigo's format; convert it with `minigo import_model {path} "
+            "--export_path=FILE`"
+        )
     if not path.exists():
         raise InputError(f"model {path} does not exist; name a model file or a run directory")
     return path
+
+
+def _is_foreign(path: Path) -> bool:
+    """A safetensors file starts with its header's length in eight bytes, and then JSON."""
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read(10)[8:] != b'{"'
+    return False
 
 
 def load(path: str | os.PathLike[str]) -> Model:
@@ -101,8 +123,11 @@ def load(path: str | os.PathLike[str]) -> Model:
 def _assemble(tensors: dict[str, np.ndarray], metadata: dict[str, str]) -> Model:
     if metadata.pop("crc32") != _checksum(tensors):
         raise InputError("it is damaged (wrong checksum)")
-    defaults = dataclasses.asdict(NetworkConfig())
-    config = NetworkConfig(**{key: type(like)(metadata.pop(key)) for key, like in defaults.items()})
+    fields: dict[str, Any] = {}
+    for key in _fields(metadata["architecture"]):
+        kind, text = type(getattr(NetworkConfig, key)), metadata.pop(key)
+        fields[key] = text == "True" if kind is bool else kind(text)
+    config = NetworkConfig(**fields)
     weights = {}
     for name, shape in weight_shapes(config).items():
         weights[name] = tensors.pop(name)

@@ -47,7 +47,7 @@ class Shape(NamedTuple):
     @property
     def turn_plane(self) -> int:
         """The plane that is all ones if Black is to play."""
-        return feature_sets.PLANE_NAMES[self.input_features].index("black_to_play")
+        return feature_sets.turn_plane(self.input_features)
 
     def __str__(self) -> str:
         return f"{self.board_size}x{self.board_size} with {self.input_features} planes"

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dual_net import runtime
+from minigo.architecture import folded_weights
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.inference.cpu_evaluator import CpuEvaluator
-from minigo.inference.packing import fold_batch_norm
 from minigo.model_file import Model
 from minigo.selfplay import SelfPlay
 from preprocessing import shards
@@ -60,10 +60,11 @@ def tensorflow_trunk(model: Model) -> Callable[[np.ndarray], np.ndarray]:
     runtime.start(threads=1)
     import tensorflow as tf
 
+    weights = folded_weights(model.weights)
+
     def convolve(x: tf.Tensor, layer: str) -> tf.Tensor:
-        scale, bias = fold_batch_norm(model, layer)
-        filters = (model.weights[f"{layer}/kernel"] * scale).astype(np.float32)
-        return tf.nn.bias_add(tf.nn.conv2d(x, filters, 1, "SAME"), bias.astype(np.float32))
+        x = tf.nn.conv2d(x, weights[f"{layer}/kernel"], 1, "SAME")
+        return tf.nn.bias_add(x, weights[f"{layer}/bias"])
 
     @tf.function
     def trunk(planes: tf.Tensor) -> tf.Tensor:

@@ -77,7 +77,7 @@ def lively_model(config=TINY, seed=0):
             weight *= rng.uniform(0.6, 1.4, weight.shape)
         elif name.endswith(("beta", "moving_mean", "bias")):
             weight += rng.normal(0, 0.2, weight.shape)
-        elif "head" in name or "komi" in name:
+        elif ("head" in name or "komi" in name) and not config.is_minigo:
             weight *= 8
     return model_file.Model(config, weights)
 

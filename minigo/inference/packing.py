@@ -1,28 +1,55 @@
-"""Rearranges a model's weights for the kernel: batch norm folded in, channels padded."""
+"""Rearranges a model's weights for the kernels: batch norm folded in, channels padded.
 
+All arrays are float32. C and F are conv_width and fc_width in whole vectors. Dense layers and 1x1
+convolutions hold their biases too, as `layers.dense` and `layers.project` describe.
+"""
+
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from minigo.architecture import BATCH_NORM_EPSILON, KOMI_SCALE, POINT_HEADS, SUMMARY_HEADS
+from minigo.architecture import (
+    KOMI_SCALE,
+    POINT_HEADS,
+    SUMMARY_HEADS,
+    NetworkConfig,
+    folded_weights,
+)
 from minigo.inference.simd import LANES, aligned_zeros
 from minigo.inference.winograd import transform_filters
 from minigo.model_file import Model
 
+Weights = Mapping[str, np.ndarray]
 
-class PackedWeights(NamedTuple):
-    """All float32. C and F are conv_width and fc_width in whole vectors; L is 2 * trunk_layers."""
+
+class Trunk(NamedTuple):
+    """L is 2 * trunk_layers. Without gates, their two arrays have no rows."""
 
     stem_filters: np.ndarray  # flat
     stem_bias: np.ndarray  # [C]
     komi_bias: np.ndarray  # [C], for each point of komi
     filters: np.ndarray  # [L, flat]
     biases: np.ndarray  # [L, C]
-    point_weights: np.ndarray  # [2, C], for POINT_HEADS
-    point_biases: np.ndarray  # [2]
-    summary_weights: np.ndarray  # [2 C + 2, F], for the means, the maxima, komi and a constant 1
-    output_weights: np.ndarray  # [3, F], for SUMMARY_HEADS
-    output_biases: np.ndarray  # [3]
+    squeeze: np.ndarray  # [L / 2, conv_width + 1, H in whole vectors]
+    excite: np.ndarray  # [L / 2, H + 1, 2 C], for the gates and then the shifts
+    swish: bool
+
+
+class PooledHeads(NamedTuple):
+    moves: np.ndarray  # [1, C + LANES]
+    ownership: np.ndarray  # [1, C + LANES]
+    summary: np.ndarray  # [2 C + 2, F], for the means, the maxima and komi
+    outputs: np.ndarray  # [fc_width + 1, LANES], for SUMMARY_HEADS
+
+
+class MinigoHeads(NamedTuple):
+    policy_conv: np.ndarray  # [policy_conv_width, C + LANES]
+    value_conv: np.ndarray  # [value_conv_width, C + LANES]
+    policy: np.ndarray  # [N*N * policy_conv_width + 1, N*N + 1 in whole vectors]
+    summary: np.ndarray  # [N*N * value_conv_width + 1, F]
+    value: np.ndarray  # [fc_width + 1, LANES]
+    turn_plane: int
 
 
 def whole_vectors(channels: int) -> int:
@@ -43,41 +70,58 @@ def _aligned(array: np.ndarray) -> np.ndarray:
     return copy
 
 
-def fold_batch_norm(model: Model, layer: str) -> tuple[np.ndarray, np.ndarray]:
-    """Returns (scale, bias), each [C], such that the layer's batch norm is scale * x + bias."""
-    gamma, beta, mean, variance = (
-        model.weights[f"{layer}_bn/{part}"].astype(np.float64)
-        for part in ("gamma", "beta", "moving_mean", "moving_variance")
+def _dense(weights: Weights, layer: str) -> np.ndarray:
+    """[in + 1, out], not yet padded."""
+    return np.vstack([weights[f"{layer}/kernel"], weights[f"{layer}/bias"]])
+
+
+def _projection(weights: Weights, layer: str) -> np.ndarray:
+    columns = [_pad(weights[f"{layer}/kernel"][0, 0].T, 1), weights[f"{layer}/bias"][:, None]]
+    return _aligned(_pad(np.hstack(columns), 1))
+
+
+def _gates(weights: Weights, config: NetworkConfig) -> tuple[np.ndarray, np.ndarray]:
+    width, hidden = config.conv_width, config.conv_width // config.SE_ratio
+    count, padded = len(config.gates), whole_vectors(width)
+    squeeze = np.zeros((count, width + 1, hidden))
+    excite = np.zeros((count, hidden + 1, 2, padded))
+    for index, block in enumerate(config.gates):
+        squeeze[index] = _dense(weights, f"{block}_squeeze")
+        halves = _dense(weights, f"{block}_excite").reshape(hidden + 1, -1, width)
+        excite[index, :, : halves.shape[1], :width] = halves
+    return _pad(squeeze, 2), excite.reshape(count, hidden + 1, 2 * padded)
+
+
+def _trunk(weights: Weights, config: NetworkConfig) -> Trunk:
+    def filters(layer: str) -> np.ndarray:
+        return transform_filters(_pad(weights[f"{layer}/kernel"], 2, 3)).astype(np.float32).ravel()
+
+    komi_bias = weights.get("komi_bias/kernel", np.zeros((1, config.conv_width)))[0] * KOMI_SCALE
+    stem = filters("stem"), _pad(weights["stem/bias"], 0), _pad(komi_bias, 0)
+    blocks = (
+        np.stack([filters(layer) for layer in config.block_layers]),
+        np.stack([_pad(weights[f"{layer}/bias"], 0) for layer in config.block_layers]),
     )
-    scale = gamma / np.sqrt(variance + BATCH_NORM_EPSILON)
-    return scale, beta - scale * mean
+    return Trunk._make([*map(_aligned, stem + blocks + _gates(weights, config)), config.use_swish])
 
 
-def _pack_convolution(model: Model, layer: str) -> tuple[np.ndarray, np.ndarray]:
-    scale, bias = fold_batch_norm(model, layer)
-    filters = transform_filters(_pad(model.weights[f"{layer}/kernel"] * scale, 2, 3))
-    return filters.astype(np.float32).ravel(), _pad(bias, 0)
+def _pooled_heads(weights: Weights, width: int) -> PooledHeads:
+    means, maxima, komi, bias = np.split(_dense(weights, "summary"), [width, 2 * width, -1])
+    summary = np.vstack([_pad(means, 0), _pad(maxima, 0), komi * KOMI_SCALE, bias])
+    outputs = np.hstack([_dense(weights, layer) for layer in SUMMARY_HEADS])
+    moves, ownership = (_projection(weights, layer) for layer in POINT_HEADS)
+    return PooledHeads(moves, ownership, _aligned(_pad(summary, 1)), _aligned(_pad(outputs, 1)))
 
 
-def _pack_heads(model: Model, layers: tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
-    kernels = np.stack([model.weights[f"{layer}/kernel"].ravel() for layer in layers])
-    return _pad(kernels, 1), np.concatenate([model.weights[f"{layer}/bias"] for layer in layers])
+def _minigo_heads(weights: Weights, turn_plane: int) -> MinigoHeads:
+    convolutions = (_projection(weights, layer) for layer in ("policy_conv", "value_conv"))
+    layers = (_pad(_dense(weights, name), 1) for name in ("policy_head", "summary", "value_head"))
+    return MinigoHeads._make([*convolutions, *map(_aligned, layers), turn_plane])
 
 
-def pack(model: Model) -> PackedWeights:
-    """The weights as `minigo.inference.forward` reads them."""
-    weights, width = model.weights, model.config.conv_width
-    blocks = [_pack_convolution(model, layer) for layer in model.config.block_layers]
-    komi_bias = weights["komi_bias/kernel"][0] * fold_batch_norm(model, "stem")[0] * KOMI_SCALE
-    means, maxima, komi = np.split(weights["summary/kernel"], [width, 2 * width])
-    summary = [_pad(means, 0), _pad(maxima, 0), komi * KOMI_SCALE, weights["summary/bias"]]
-    arrays = (
-        *_pack_convolution(model, "stem"),
-        _pad(komi_bias, 0),
-        np.stack([filters for filters, _ in blocks]),
-        np.stack([bias for _, bias in blocks]),
-        *_pack_heads(model, POINT_HEADS),
-        _pad(np.vstack(summary), 1),
-        *_pack_heads(model, SUMMARY_HEADS),
-    )
-    return PackedWeights(*map(_aligned, arrays))
+def pack(model: Model) -> tuple[Trunk, PooledHeads | MinigoHeads]:
+    """The weights as `minigo.inference.trunk` and `minigo.inference.heads` read them."""
+    weights, config = folded_weights(model.weights), model.config
+    if config.is_minigo:
+        return _trunk(weights, config), _minigo_heads(weights, config.turn_plane)
+    return _trunk(weights, config), _pooled_heads(weights, config.conv_width)

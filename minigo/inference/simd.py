@@ -1,7 +1,7 @@
 """A vector of 16 floats for Numba kernels.
 
 It is LLVM's `<16 x float>`, which the compiler lowers to one AVX-512 register, two AVX2 registers
-or four NEON registers, so one source serves every processor. Vectors support `+`, `-` and `*`; a
+or four NEON registers, so one source serves every processor. Vectors support `+ - * /`; a
 multiplication and an addition fuse where the processor can. The Python bodies below state each
 operation's meaning, and are what runs under NUMBA_DISABLE_JIT=1.
 """
@@ -130,3 +130,4 @@ _define(total, types.float32, (_VECTOR,), _emit_total)
 _define(operator.add, _VECTOR, (_VECTOR, _VECTOR), _arithmetic("fadd"))
 _define(operator.sub, _VECTOR, (_VECTOR, _VECTOR), _arithmetic("fsub"))
 _define(operator.mul, _VECTOR, (_VECTOR, _VECTOR), _arithmetic("fmul"))
+_define(operator.truediv, _VECTOR, (_VECTOR, _VECTOR), _arithmetic("fdiv"))

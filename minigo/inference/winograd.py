@@ -175,9 +175,9 @@ def _transform_tile(products: np.ndarray, at: int, step: int) -> tuple[Three, Th
 
 @kernel
 def _transform_output(
-    target: np.ndarray, board: int, width: int, bias: np.ndarray, skip: bool, scratch: Scratch
+    target: np.ndarray, board: int, bias: np.ndarray, skip: bool, floor: float, scratch: Scratch
 ) -> None:
-    size, side = scratch.size, scratch.side
+    size, side, width = scratch.size, scratch.side, len(bias)
     at = board * (side // 3) ** 2 * width
     for row in range(0, size, 3):
         for col in range(0, size, 3):
@@ -193,7 +193,7 @@ def _transform_output(
                             value = tile[i][j] + shift
                             if skip:
                                 value = value + load(target, to)
-                            store(target, to, maximum(value, splat(0.0)))
+                            store(target, to, maximum(value, splat(floor)))
 
 
 @kernel
@@ -202,18 +202,19 @@ def convolve(
     filters: np.ndarray,
     biases: np.ndarray,
     skip: bool,
+    floor: float,
     target: np.ndarray,
     boards: int,
     scratch: Scratch,
 ) -> None:
-    """Sets `target` to relu(conv(source) + bias), adding its old value first if `skip`.
+    """Sets `target` to max(conv(source) + bias, floor), adding its old value first if `skip`.
 
     `filters` is flat, from `transform_filters`. `biases` is [1, out], or [boards, out] to give
-    each board its own.
+    each board its own. `target` may be `source`.
     """
     width = biases.shape[1]
     depth = len(filters) // (25 * width)
     _transform_input(source, boards, depth, scratch)
     _multiply(filters, boards * (scratch.side // 3) ** 2, depth, width, scratch)
     for board in range(boards):
-        _transform_output(target, board, width, biases[board % len(biases)], skip, scratch)
+        _transform_output(target, board, biases[board % len(biases)], skip, floor, scratch)

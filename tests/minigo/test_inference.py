@@ -14,15 +14,15 @@ from minigo.inference.cpu_evaluator import CpuEvaluator
 from tests.helpers import lively_model, run_process
 
 
-def inputs(batch, size, seed=0):
+def inputs(batch, size, seed=0, num_planes=16):
     rng = np.random.default_rng(seed)
-    planes = rng.integers(2, size=(batch, size, size, 16), dtype=np.uint8)
+    planes = rng.integers(2, size=(batch, size, size, num_planes), dtype=np.uint8)
     return planes, rng.uniform(-10, 10, batch).astype(np.float32)
 
 
 def assert_matches_keras(config, batch):
     model, size = lively_model(config), config.board_size
-    planes, komi = inputs(batch, size)
+    planes, komi = inputs(batch, size, num_planes=config.num_planes)
     keras_model = network.build(config)
     network.assign(network.named_variables(keras_model), model.weights)
     raw = keras_model({"planes": planes, "komi": komi[:, None]})
@@ -50,6 +50,28 @@ def test_the_kernel_matches_keras_for_any_width(blocks, width, fc_width, batch):
     assert_matches_keras(
         NetworkConfig(trunk_layers=blocks, conv_width=width, fc_width=fc_width), batch
     )
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        {"use_SE": True, "conv_width": 20, "SE_ratio": 3, "input_features": "mlperf07"},
+        {"use_SE_bias": True, "board_size": 19, "policy_conv_width": 3, "value_conv_width": 4},
+        {"use_swish": True, "board_size": 5, "fc_width": 200, "input_features": "tactical"},
+        {"use_SE": True, "use_SE_bias": True, "use_swish": True, "conv_width": 40},
+    ],
+    ids=lambda fields: " ".join(fields) or "plain",
+)
+def test_the_kernel_matches_keras_on_minigos_architecture(fields):
+    config = NetworkConfig(**{"architecture": "minigo", "input_features": "agz", **fields})
+    assert_matches_keras(config, batch=11)
+
+
+def test_minigos_architecture_refuses_other_boards():
+    evaluator = CpuEvaluator(model_file.untrained(NetworkConfig("minigo")))
+    with pytest.raises(InputError, match="only its own board, 9x9"):
+        evaluator.evaluate(*inputs(1, 7))
 
 
 def test_a_result_depends_on_neither_the_batch_nor_earlier_calls():
