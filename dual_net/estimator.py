@@ -217,5 +217,5 @@ def _starting_point(config: EstimatorConfig) -> Checkpoint:
     start = start or Checkpoint(model_file.untrained(config.network, config.seed))
     stored = start.model.config.on_board(config.network.board_size)
     if stored != config.network:
-        raise InputError(f"the stored network is {stored}, but {config.network} was asked for")
+        raise InputError(f"the stored network is {stored!r}, but {config.network!r} was asked for")
     return start

@@ -13,7 +13,7 @@ from flags import from_minigo
 from flags.definer import Definer
 from minigo import architecture, feature_sets
 from minigo.architecture import NetworkConfig
-from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
 from preprocessing.config import BigtableConfig, InputConfig, WindowConfig
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("presets/*.flags"))}
@@ -36,6 +36,7 @@ def new_registry() -> flags.FlagValues:
     _paths(Definer(registry))
     _network(Definer(registry, NetworkConfig()))
     _search(Definer(registry, SearchConfig()))
+    _puct(Definer(registry, SearchConfig()))
     _selfplay(Definer(registry, SelfPlayConfig()))
     _training(Definer(registry, TrainingConfig()))
     _sgd(Definer(registry))
@@ -54,6 +55,7 @@ def new_registry() -> flags.FlagValues:
 def _general(define: Definer) -> None:
     define.choice("preset", list(PRESETS), "A set of flags that others override.", "9x9")
     define.switch("json", "Make the last line on stdout one JSON object.")
+    define.integer("verbose", 0, None, "0 shows no progress, and 2 shows each game's end.", 1)
     define.integer("seed", 0, 2**31 - 1, "Random seed; 0 picks one.", 0)
     define.integer(
         "workers",
@@ -88,9 +90,19 @@ def _network(define: Definer) -> None:
         "conv_width", *limits["conv_width"], "Channels. Multiples of 16 suit the CPU kernel."
     )
     define.integer("fc_width", *limits["fc_width"], "Units in the layer under value and score.")
+    selects = "It selects --architecture=minigo."
+    for head in ("policy", "value"):
+        name = f"{head}_conv_width"
+        define.integer(name, *limits[name], f"Channels of the {head} head. {selects}")
+    define.switch("use_SE", f"Gate each block by squeeze and excitation. {selects}")
+    define.switch("use_SE_bias", f"The same, with a shift too. {selects}")
+    define.integer("SE_ratio", *limits["SE_ratio"], f"Channels for each unit of a gate. {selects}")
+    define.switch("use_swish", f"Swish in place of ReLU. {selects}")
+    define.switch("create_bootstrap", "Make random weights; else export those in --work_dir.", True)
 
 
 def _search(define: Definer) -> None:
+    define.choice("search", SEARCHES, "The kind of search. Any flag of PUCT's selects that.")
     define.integer("num_readouts", 1, _MAX_READOUTS, "Positions searched for each move.")
     define.integer(
         "num_candidates", 0, 362, "Moves compared at the root; 0 is half the readouts, up to 16."
@@ -99,6 +111,22 @@ def _search(define: Definer) -> None:
     define.number("score_utility", 0, 1, "The worth of a large lead in search, where a win is 1.")
     define.switch("fill_eyes", "Let search consider filling its own true eyes.")
     define.switch("use_random_symmetry", "Show the network each position turned at random.")
+    define.switch("pass_early", "Let search pass first before half the board's moves are played.")
+    define.number("resign_threshold", -1, 0, "A player whose value is lower resigns; -1 is never.")
+    define.require("resign_threshold", lambda value: value < 0, "must be below 0")
+
+
+def _puct(define: Definer) -> None:
+    define.integer("parallel_readouts", 1, 1024, "PUCT: leaves of one tree in each batch.")
+    define.number("c_puct_base", 1, None, "PUCT: the visits over which exploration grows.")
+    define.number("c_puct_init", 0, 100, "PUCT: half the weight of exploration at first.")
+    define.number("value_init_penalty", 0, 2, "PUCT: an untried move's value below its parent's.")
+    define.number(
+        "dirichlet_noise_alpha", 0, 1, "PUCT: the noise's evenness. Default: 10.83 / the points."
+    )
+    define.number("dirichlet_noise_weight", 0, 1, "PUCT: the noise's share of the root's prior.")
+    define.require("dirichlet_noise_weight", lambda weight: weight < 1, "must be below 1")
+    define.switch("target_pruning", "PUCT: take visits that noise caused out of the target.")
 
 
 def _selfplay(define: Definer) -> None:
@@ -107,6 +135,19 @@ def _selfplay(define: Definer) -> None:
     define.number("komi_stddev", 0, 20, "The spread of komi in self-play; 0 fixes it.")
     define.integer("parallel_games", 1, 4096, "Games that share each network batch.")
     define.number("outcome_weight", 0, 1, "The result's share of the value target.")
+    define.integer(
+        "max_game_length", 0, 999, "Moves after which a game is scored; 0 is twice the points."
+    )
+    define.number("resign_disable_pct", 0, 1, "The fraction of games played out to test resigning.")
+    define.number("fastplay_frequency", 0, 1, "The share of moves with a short, unrecorded search.")
+    define.integer("fastplay_readouts", 0, _MAX_READOUTS, "The readouts of such a move.")
+    define.integer(
+        "softpick_move_cutoff",
+        0,
+        None,
+        "PUCT: moves drawn by visits. Default: 6 on 9x9, 30 on 19x19.",
+    )
+    define.number("policy_softmax_temp", 0.01, 100, "PUCT: the exponent of those visits.")
     define.integer("num_games", 1, None, "Games to play.", 1)
     define.switch("run_forever", "Play until stopped, always with the newest weights.")
     define.number("holdout_pct", 0, 1, "The fraction of games kept out of training.", 0.05)
@@ -131,6 +172,13 @@ def _training(define: Definer) -> None:
     define.integer("num_examples", 1, None, "Examples to train on, instead of --steps_to_train.")
     define.number(
         "run_progress", 0, 1, "How far the whole run is. AdamW's rate falls in its last third.", 0
+    )
+    define.integer("examples_to_validate", 1, None, "Examples to draw at random. Default: all.")
+    define.string("validate_name", "Also write the losses to WORK_DIR/tensorboard/NAME.")
+    define.require(
+        "validate_name",
+        lambda name: name is None or re.fullmatch(r"\w[-.\w]*", name),
+        "must be letters, digits, hyphens, dots and underscores",
     )
     define.integer("training_seed", 0, 2**31 - 1, "Minigo's name for --seed.", 0)
 
@@ -199,6 +247,13 @@ def _loop(define: Definer) -> None:
     define.integer("iterations", 0, None, "End at this generation; 0 is never.", 0)
     define.integer("games_per_generation", 1, None, "Games between models.", 400)
     define.number("sample_reuse", 0.01, 1000, "Examples trained for each position played.", 1.5)
+    define.number(
+        "false_resign_pct",
+        0,
+        0.5,
+        "Move --resign_threshold so that it would resign this fraction of won games; 0 fixes it.",
+        0.05,
+    )
     define.integer("window_scale", 1, None, "Positions up to which the window keeps them all.")
     define.integer("window_memory_mb", 1, 1 << 20, "The most memory for the replay window.")
     define.string("trainer_python", "Train in this other Python, such as that of Graphcore's SDK.")

@@ -12,6 +12,7 @@ from typing import Collection, Iterator, NamedTuple, Sequence
 
 from absl import flags
 
+from flags import from_minigo
 from flags.definer import Series
 from flags.definitions import CLEARABLE
 from minigo.errors import InputError
@@ -54,25 +55,27 @@ class Parser:
             else:
                 name, value = self._split(word, words)
                 if name == "flagfile":
-                    self._read_file(Path(value).expanduser(), found, within)
+                    self._read_file(_nested(Path(value).expanduser(), within), found, within)
                 elif name in self._names:
                     adds = value and isinstance(self._registry[name].parser, Series)
                     earlier = found.flags.get(name) if adds else None
                     found.flags[name] = f"{earlier},{value}" if earlier else value
                 elif not within:
-                    raise InputError(
-                        f"--{name} is not a flag of `{self._command}`; "
-                        f"see `minigo {self._command} --help`"
-                    )
+                    hint = from_minigo.INSTEAD.get(name, f"see `minigo {self._command} --help`")
+                    raise InputError(f"--{name} is not a flag of `{self._command}`; {hint}")
 
     def _split(self, word: str, rest: Iterator[str]) -> tuple[str, str]:
         name, equals, value = word.lstrip("-").partition("=")
+        name = from_minigo.ALIASES.get(name, name)
         if not equals and self._is_switch(name):
             return name, "true"
         if not equals and name.startswith("no") and self._is_switch(name[2:]):
             return name[2:], "false"
         if name != "flagfile" and name not in self._registry:
-            close = difflib.get_close_matches(name, self._names, n=1)
+            # A shared file may misspell a flag of another command.
+            known = [*self._registry, *from_minigo.ALIASES]
+            close = difflib.get_close_matches(name, known, n=1, cutoff=0.85)
+            close = close or difflib.get_close_matches(name, self._names, n=1)
             hint = (
                 f"did you mean --{close[0]}?" if close else f"see `minigo {self._command} --help`"
             )
@@ -107,6 +110,12 @@ class Parser:
         self._read(iter(words), Arguments(found.flags, stray), within)
         if stray:
             raise InputError(f"unexpected {stray[0][:40]!r}; write one --name=value on each line")
+
+
+def _nested(path: Path, within: tuple[Path, ...]) -> Path:
+    """Relative to the current folder, as in absl, or failing that to the file that names it."""
+    beside = within[-1].parent / path if within else path
+    return beside if beside.exists() and not path.exists() else path
 
 
 def _lines(path: Path) -> list[str]:

@@ -29,7 +29,8 @@ def fields_of(*configs: Any) -> tuple[str, ...]:
 class Settings:
     """Flags as attributes. Each layer overrides the one before:
 
-    defaults, the preset, a stored run's flags, the command line with its flag files.
+    defaults, the preset, a stored run's flags, what the given flags imply, the command line with
+    its flag files.
 
     Minigo's BOARD_SIZE variable counts as given, unless --board_size or --preset is.
     """
@@ -41,7 +42,10 @@ class Settings:
         argv: Sequence[str] = (),
         defaults: Mapping[str, Any] | None = None,
     ) -> None:
-        self._names = list(dict.fromkeys([*names, *COMMON_FLAGS]))
+        self._own_names = list(dict.fromkeys([*names, *COMMON_FLAGS]))
+        self._names = list(
+            dict.fromkeys([*self._own_names, *from_minigo.ALSO_TAKEN.get(command, ())])
+        )
         self._registry = definitions.new_registry()
         for name, value in (defaults or {}).items():
             self._registry.set_default(name, value)
@@ -49,7 +53,8 @@ class Settings:
         self._given, self.positional = self._parser.command_line(argv)
         self._board_from_environment = self._take_board_size(os.environ.get("BOARD_SIZE"))
         self._assign(self._given)  # Checks the preset's name before it is used.
-        self._assign({**self._preset_flags(), **self._given})
+        self._implied = from_minigo.implied(self._given)
+        self._assign({**self._preset_flags(), **self._implied, **self._given})
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._names:
@@ -83,9 +88,16 @@ class Settings:
         return config(**{name: getattr(self, name) for name in names})
 
     def on_given_board(self, network: NetworkConfig) -> NetworkConfig:
-        """A stored network, on another board if the user says so. No weight depends on it."""
-        size = self.board_size if self.given("board_size") else network.board_size
-        return dataclasses.replace(network, board_size=size)
+        """A stored network, on another board if the user says so and its weights allow it."""
+        return network.on_board(self.board_size) if self.given("board_size") else network
+
+    def differences(self, network: NetworkConfig) -> list[str]:
+        """The given flags that do not describe a stored network."""
+        stored = dataclasses.asdict(network)
+        if network.use_SE_bias:  # It brings the gate with or without this flag.
+            del stored["use_SE"]
+        given = (name for name in stored if self.given(name))
+        return [name for name in given if getattr(self, name) != stored[name]]
 
     def board_size_note(self) -> str:
         """For messages about a board size that the user may not know that they have set."""
@@ -93,13 +105,13 @@ class Settings:
 
     def adopt(self, network: NetworkConfig, owner: str) -> None:
         """Takes on a stored network's flags, and refuses any given flag that differs."""
+        for name in self.differences(network):
+            note = self.board_size_note() if name == "board_size" else ""
+            raise InputError(
+                f"--{name}={getattr(self, name)}{note} cannot change {owner}, which has "
+                f"--{name}={getattr(network, name)}; drop the flag or start afresh"
+            )
         for name, value in dataclasses.asdict(network).items():
-            if self.given(name) and getattr(self, name) != value:
-                note = self.board_size_note() if name == "board_size" else ""
-                raise InputError(
-                    f"--{name}={getattr(self, name)}{note} cannot change {owner}, which has "
-                    f"--{name}={value}; drop the flag or start afresh"
-                )
             self._registry[name].value = value
 
     def continue_from(self, flag_file: Path) -> None:
@@ -110,14 +122,13 @@ class Settings:
         if self.given("minutes") or self.given("iterations"):
             # A new end replaces the old one, of whichever kind that was.
             stored.update(minutes="0", iterations="0")
-        self._assign({**stored, **self._given})
+        self._assign({**stored, **self._implied, **self._given})
 
     def inherit(self, flag_file: Path, names: Sequence[str]) -> None:
         """As `continue_from`, but only for these flags."""
         stored = self._parser.flag_file(flag_file)
-        self._assign(
-            {name: stored[name] for name in names if name in stored and not self.given(name)}
-        )
+        said = {*self._given, *self._implied}
+        self._assign({name: stored[name] for name in names if name in stored and name not in said})
 
     def given_flags(self, leave_out: Sequence[str] = ()) -> list[str]:
         """What the user said, as a command line for another process."""
@@ -125,20 +136,17 @@ class Settings:
 
     def as_flag_file(self, leave_out: Sequence[str] = ()) -> str:
         """The values, in a form that `continue_from` and `--flagfile` read."""
-        kept = (self._registry[name] for name in self._own_names() if name not in leave_out)
+        kept = (self._registry[name] for name in self._own_names if name not in leave_out)
         return "".join(f"{flag.serialize()}\n" for flag in kept if flag.value is not None)
 
     def help(self) -> str:
         """Describes each of the command's flags."""
         entries = []
-        for name in self._own_names():
+        for name in self._own_names:
             flag = self._registry[name]
             usage = flag.serialize() if flag.value is not None else f"--{name}"
             entries.append(f"  {usage}\n{textwrap.indent(textwrap.fill(flag.help, 90), ' ' * 6)}")
         return "\n".join([*entries, "  --flagfile\n      A file of flags, one on each line."])
-
-    def _own_names(self) -> list[str]:
-        return [name for name in self._names if name not in from_minigo.ALL]
 
     def _take_board_size(self, text: str | None) -> bool:
         if not text or "board_size" not in self._names or self._given.keys() & _SET_THE_BOARD:

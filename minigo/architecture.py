@@ -95,6 +95,14 @@ class NetworkConfig:
         if self.gates and self.SE_ratio > self.conv_width:
             raise InputError(f"--SE_ratio={self.SE_ratio} is more than the --conv_width")
 
+    def __str__(self) -> str:
+        switches = (name for name in ("SE", "SE_bias", "swish") if getattr(self, f"use_{name}"))
+        return (
+            f"{' + '.join([self.architecture, *switches])}, {self.trunk_layers} blocks of "
+            f"{self.conv_width} channels, {self.board_size}x{self.board_size} with "
+            f"{self.input_features} planes"
+        )
+
     @property
     def is_minigo(self) -> bool:
         return self.architecture == "minigo"

@@ -4,10 +4,18 @@ from __future__ import annotations
 
 import dataclasses
 
+SEARCHES = ("gumbel", "puct")
+# The fields of SearchConfig and SelfPlayConfig that only PUCT reads.
+PUCT_FIELDS = (
+    *("parallel_readouts", "c_puct_base", "c_puct_init", "value_init_penalty"),
+    *("dirichlet_noise_alpha", "dirichlet_noise_weight", "target_pruning"),
+    *("softpick_move_cutoff", "policy_softmax_temp"),
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class SearchConfig:
-    """How a move is searched. `minigo.search.gumbel` has the formulas."""
+    """How a move is searched. `minigo.search.gumbel` and `minigo.search.puct` have the formulas."""
 
     num_readouts: int = 16
     num_candidates: int = 0  # root moves considered; 0 means half the readouts, from 2 to 16
@@ -15,6 +23,20 @@ class SearchConfig:
     score_utility: float = 0.25  # the most that the score can add to or take from a value
     fill_eyes: bool = False  # whether a player may fill its own true eyes
     use_random_symmetry: bool = True
+    search: str = "gumbel"
+    pass_early: bool = False  # whether a player may be the first to pass at any time
+    resign_threshold: float = -1.0  # a player whose value is below this resigns, so none does
+    parallel_readouts: int = 8  # leaves of one tree in each network batch
+    c_puct_base: float = 19652.0
+    c_puct_init: float = 1.25
+    value_init_penalty: float = 0.0
+    dirichlet_noise_alpha: float | None = None  # None: 0.03 * 361 / N^2
+    dirichlet_noise_weight: float = 0.25
+    target_pruning: bool = False
+
+    @property
+    def is_puct(self) -> bool:
+        return self.search == "puct"
 
     @property
     def candidates(self) -> int:
@@ -30,3 +52,9 @@ class SelfPlayConfig:
     komi_stddev: float = 1.0
     parallel_games: int = 32  # games that share each network batch
     outcome_weight: float = 0.4  # of the result in the value target; search values make the rest
+    max_game_length: int = 0  # moves after which a game is scored as it stands; 0 means 2 N^2
+    resign_disable_pct: float = 0.05  # the share of games that are played out all the same
+    fastplay_frequency: float = 0.0  # the share of moves that get a short search and no record
+    fastplay_readouts: int = 20
+    softpick_move_cutoff: int | None = None  # None: N^2 // 24 * 2
+    policy_softmax_temp: float = 0.98  # the exponent of the visits until then

@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -52,6 +53,13 @@ class Game:
         return f"{'B' if self.winner == BLACK else 'W'}+{margin}"
 
 
+class Bleakest(NamedTuple):
+    """The lowest value that a game's winner had on its own turn."""
+
+    value: float
+    move_number: int
+
+
 @dataclasses.dataclass(frozen=True)
 class TrainingGame:
     """A game with the T positions that it teaches. Targets are from Black's side."""
@@ -66,6 +74,7 @@ class TrainingGame:
     legal: np.ndarray  # [T, N*N + 1] uint8
     policy: np.ndarray  # [T, N*N + 1] float32
     value: np.ndarray  # [T] float32
+    bleakest: Bleakest | None = None  # only if it was played out to test resignation
 
 
 def colour_of_move(move_number: int) -> int:
@@ -89,3 +98,14 @@ def from_gtp(vertex: str, board_size: int) -> int:
     if not match or not 1 <= int(match[2]) <= board_size:
         raise InputError(f"{vertex[:40]!r} is not a point on a {board_size}x{board_size} board")
     return (board_size - int(match[2])) * board_size + _GTP_COLUMNS.index(match[1])
+
+
+def diagram(stones: np.ndarray) -> str:
+    """[N, N] stones as text, with X for Black, O for White, and GTP's coordinates around them."""
+    size = len(stones)
+    letters = f"   {' '.join(_GTP_COLUMNS[:size])}"
+    rows = (
+        f"{size - row:2} {' '.join('.XO'[stone] for stone in line)} {size - row}"
+        for row, line in enumerate(stones)
+    )
+    return "\n".join([letters, *rows, letters])

@@ -4,23 +4,25 @@ import dataclasses
 
 import numpy as np
 
-from minigo import feature_sets, features, symmetries
+from minigo import feature_sets, features, resignation, symmetries
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.evaluator import Evaluator
 from minigo.game import TrainingGame, colour_of_move
 from minigo.go import board as go
 from minigo.go import scoring
 from minigo.go.position import finished_game
-from minigo.search.batch import SKIP, Search, SearchResult
+from minigo.search.batch import SKIP, Search
+from minigo.search.tree import SearchResult
 
-# Openings vary: now and then an early move is drawn from the softened prior instead of searched.
+# Under Gumbel search, an early move is now and then drawn from the softened prior instead.
 _OPENING_SHARE_OF_BOARD = 0.1
 _OPENING_SAMPLE_RATE = 0.15
 _OPENING_TEMPERATURE = 1.5
 # A few games get a far-off komi, which teaches the network to play from ahead and from behind.
 _WIDE_KOMI_RATE = 0.05
 _WIDE_KOMI_FACTOR = 8
-# A decided game is played out for its ownership and score, but mostly without search.
+# Under Gumbel search, a decided game is played out for its ownership and score, but mostly
+# without search.
 _DECIDED_VALUE = 0.95
 _DECIDED_PLIES = 4
 _DECIDED_SEARCH_RATE = 0.15
@@ -46,7 +48,9 @@ def value_targets(values: np.ndarray, outcome: float, outcome_weight: float) -> 
 class _Notes:
     """What search has said so far in one game."""
 
+    may_resign: bool
     values: list[float] = dataclasses.field(default_factory=list)  # Black's, for every move
+    searched: dict[int, float] = dataclasses.field(default_factory=dict)  # the mover's, by number
     policies: dict[int, np.ndarray] = dataclasses.field(default_factory=dict)  # by move number
     evaluations: int = 0
     decided_plies: int = 0
@@ -65,6 +69,11 @@ class SelfPlay:
         slots = min(config.parallel_games, num_games or config.parallel_games)
         self._config = config
         self._readouts = search.num_readouts
+        self._is_puct = search.is_puct
+        cutoff = config.softpick_move_cutoff
+        self._soft_moves = config.board_size**2 // 24 * 2 if cutoff is None else cutoff
+        self.resign_threshold = search.resign_threshold  # It may be moved between steps.
+        self._resigns = search.resign_threshold > resignation.NEVER
         self._rng = rng
         self._search = Search(search, config.board_size, slots, rng)
         self._boards = go.new_boards(slots, config.board_size, config.komi)
@@ -81,22 +90,37 @@ class SelfPlay:
     def step(self, evaluator: Evaluator, player: str = "minigo") -> list[TrainingGame]:
         """Plays one move in every game, and returns the games that this finished."""
         readouts = np.full(len(self._boards), SKIP)
+        full = np.zeros(len(self._boards), bool)
         for slot, notes in self._playing.items():
-            decided = notes.decided_plies >= _DECIDED_PLIES
-            hurry = decided and self._rng.random() >= _DECIDED_SEARCH_RATE
-            readouts[slot] = 0 if hurry else self._readouts
-        result = self._search.run(self._boards, evaluator, readouts, explore=readouts > 0)
+            readouts[slot], full[slot] = self._effort(notes)
+        if self._config.fastplay_frequency:  # Visits without noise must not get into a target.
+            self._search.forget(np.flatnonzero(full))
+        result = self._search.run(self._boards, evaluator, readouts, explore=full)
         self.evaluations += int(result.evaluations.sum())
 
         finished = []
-        for slot in list(self._playing):
+        for slot, notes in list(self._playing.items()):
             board = self._boards[slot]
-            self._note(slot, result, searched=readouts[slot] > 0)
-            go.play(board, self._choose(slot, result))
-            if scoring.is_over(board):
-                finished.append(self._finish_game(slot, player, evaluator.input_features))
+            action = self._choose(slot, result)
+            self._note(slot, result, searched=readouts[slot] > 0, recorded=full[slot])
+            hopeless = readouts[slot] > 0 and result.value[slot] < self.resign_threshold
+            resigned = int(board.to_play) if hopeless and notes.may_resign else 0
+            if not resigned:
+                go.play(board, action)
+            if resigned or scoring.is_over(board):
+                finished.append(self._finish_game(slot, player, evaluator.input_features, resigned))
                 self._start_game(slot)
         return finished
+
+    def _effort(self, notes: _Notes) -> tuple[int, bool]:
+        """The next move's readouts, and whether that is a full search, with noise and a record."""
+        config, rng = self._config, self._rng
+        decided = notes.decided_plies >= _DECIDED_PLIES and not self._is_puct
+        if decided and rng.random() >= _DECIDED_SEARCH_RATE:
+            return 0, False
+        if notes.values and config.fastplay_frequency and rng.random() < config.fastplay_frequency:
+            return min(config.fastplay_readouts, self._readouts), False
+        return self._readouts, True
 
     def _start_game(self, slot: int) -> None:
         if self._unstarted == 0:
@@ -106,45 +130,62 @@ class SelfPlay:
         wide = self._rng.random() < _WIDE_KOMI_RATE
         spread = config.komi_stddev * (_WIDE_KOMI_FACTOR if wide else 1)
         komi = config.komi + round(2 * self._rng.normal(scale=spread)) / 2
-        self._boards[slot] = go.new_boards(1, config.board_size, komi)[0]
-        self._playing[slot] = _Notes()
+        self._boards[slot] = go.new_boards(1, config.board_size, komi, config.max_game_length)[0]
+        may_resign = self._resigns and self._rng.random() >= config.resign_disable_pct
+        self._playing[slot] = _Notes(may_resign)
 
-    def _note(self, slot: int, result: SearchResult, searched: bool) -> None:
+    def _note(self, slot: int, result: SearchResult, searched: bool, recorded: bool) -> None:
         notes, value = self._playing[slot], float(result.value[slot])
         move_number = len(notes.values)
         if searched:
+            notes.searched[move_number] = value
+        if recorded:
             notes.policies[move_number] = result.policy[slot].astype(np.float32)
         notes.values.append(colour_of_move(move_number) * value)
         notes.evaluations += int(result.evaluations[slot])
         notes.decided_plies = notes.decided_plies + 1 if abs(value) > _DECIDED_VALUE else 0
 
     def _choose(self, slot: int, result: SearchResult) -> int:
-        opening = _OPENING_SHARE_OF_BOARD * self._config.board_size**2
-        if len(self._playing[slot].values) > opening or self._rng.random() >= _OPENING_SAMPLE_RATE:
+        """The move to play. Under PUCT's soft pick it also softens the game's policy target."""
+        config, move_number = self._config, len(self._playing[slot].values)
+        in_opening = move_number + 1 <= _OPENING_SHARE_OF_BOARD * config.board_size**2
+        odds = np.zeros(0)
+        if self._is_puct:
+            if move_number < self._soft_moves:
+                odds = result.policy[slot] ** config.policy_softmax_temp
+                result.policy[slot], odds = odds / odds.sum(), odds[:-1]
+        elif in_opening and self._rng.random() < _OPENING_SAMPLE_RATE:
+            odds = result.prior[slot].astype(np.float64) ** (1 / _OPENING_TEMPERATURE)
+        if not odds.any():
             return int(result.action[slot])
-        odds = result.prior[slot].astype(np.float64) ** (1 / _OPENING_TEMPERATURE)
         return int(self._rng.choice(len(odds), p=odds / odds.sum()))
 
-    def _finish_game(self, slot: int, player: str, input_features: str) -> TrainingGame:
+    def _finish_game(
+        self, slot: int, player: str, input_features: str, resigned: int
+    ) -> TrainingGame:
         board, notes = self._boards[slot], self._playing.pop(slot)
-        game = finished_game(board, black=player, white=player)
-        size, length = game.board_size, len(game.moves)
+        game = finished_game(board, player, player, resigned)
+        # The position in which a player resigns has no move, but it was searched.
+        moves = np.array(game.moves + (game.board_size**2,) * bool(resigned))
+        size, length = game.board_size, len(moves)
         legal = np.empty((length, size * size + 1), np.uint8)
         num_planes = feature_sets.num_planes(input_features)
         planes = np.empty((length, size * size, num_planes), np.uint8)
         start, identity = go.new_boards(1, size, game.komi)[0], symmetries.permutations(size)[0]
-        features.encode_game(start, np.array(game.moves), identity, legal, planes)
+        features.encode_game(start, moves, identity, legal, planes)
         targets = value_targets(np.array(notes.values), game.winner, self._config.outcome_weight)
-        searched = np.array(list(notes.policies))
+        recorded = np.array(list(notes.policies))
+        tests_resigning = self._resigns and not notes.may_resign
         return TrainingGame(
             game,
             game_id=self._rng.bytes(8).hex(),
             input_features=input_features,
             evaluations=notes.evaluations,
             ownership=scoring.ownership(board),
-            move_numbers=searched,
-            planes=planes[searched].reshape(len(searched), size, size, num_planes),
-            legal=legal[searched],
+            move_numbers=recorded,
+            planes=planes[recorded].reshape(len(recorded), size, size, num_planes),
+            legal=legal[recorded],
             policy=np.stack(list(notes.policies.values())),
-            value=targets[searched],
+            value=targets[recorded],
+            bleakest=resignation.bleakest(notes.searched, game.winner) if tests_resigning else None,
         )

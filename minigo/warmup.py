@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from minigo import files, jit, model_file
-from minigo.architecture import NetworkConfig
-from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.architecture import ARCHITECTURES, NetworkConfig
+from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
 from minigo.go.position import Position
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.selfplay import SelfPlay
@@ -31,13 +31,13 @@ def compile_kernels(announce: Callable[[str], None] = lambda message: None) -> N
 
 
 def _use_every_kernel() -> None:
-    network = NetworkConfig(board_size=5, trunk_layers=1, conv_width=1, fc_width=1)
-    evaluator = CpuEvaluator(model_file.untrained(network, seed=0))
-    games = SelfPlay(
-        SelfPlayConfig(board_size=5), SearchConfig(num_readouts=1), np.random.default_rng(0), 1
-    )
-    while not games.done:
-        games.step(evaluator)
+    for architecture, search in zip(ARCHITECTURES, SEARCHES, strict=True):
+        network = NetworkConfig(architecture, board_size=5, trunk_layers=1, conv_width=1)
+        evaluator = CpuEvaluator(model_file.untrained(network, seed=0))
+        config = SearchConfig(num_readouts=1, search=search)
+        games = SelfPlay(SelfPlayConfig(board_size=5), config, np.random.default_rng(0), 1)
+        while not games.done:
+            games.step(evaluator)
     position = Position(5)
     position.planes()
     position.pass_alive()

@@ -32,6 +32,9 @@ INT_KEYS = (
     "game_length",
     "game_evaluations",
 )
+# A record may lack this one. It is `Bleakest.value`, or NOT_MEASURED unless the game tested that.
+BLEAKEST_KEY = "bleakest_q"
+NOT_MEASURED = 2.0
 
 
 class Shape(NamedTuple):
@@ -88,6 +91,7 @@ def defaults(shape: Shape) -> dict[str, Any]:
         **dict.fromkeys(("value_target", "score", "score_weight", "ownership_weight"), 0.0),
         **dict.fromkeys(("policy_weight", "value_weight"), 1.0),
         "komi": _MINIGO_KOMI,
+        BLEAKEST_KEY: NOT_MEASURED,
         "legal": bytes([1]) * (points + 1),
         "ownership": bytes(points),
     }

@@ -17,7 +17,7 @@ from preprocessing.schema import Examples, Shape
 
 _LISTS = {
     **dict.fromkeys([*schema.ARRAY_KEYS, *schema.TEXT_KEYS], "bytes_list"),
-    **dict.fromkeys(schema.FLOAT_KEYS, "float_list"),
+    **dict.fromkeys([*schema.FLOAT_KEYS, schema.BLEAKEST_KEY], "float_list"),
     **dict.fromkeys(schema.INT_KEYS, "int64_list"),
 }
 
@@ -29,6 +29,8 @@ class GameSummary(NamedTuple):
     length: int  # moves, recorded or not
     outcome: float  # Black's
     evaluations: int
+    bleakest: float | None = None  # if it was played out to test resignation
+    resigned: bool = False
 
 
 class Shard(NamedTuple):
@@ -77,6 +79,7 @@ def encode_game(played: TrainingGame) -> Iterator[bytes]:
             "ownership": played.ownership.astype(np.int8).tobytes(),
             "game_length": len(game.moves),
             "game_evaluations": played.evaluations,
+            schema.BLEAKEST_KEY: played.bleakest.value if played.bleakest else schema.NOT_MEASURED,
             "policy_weight": 1.0,
             "value_weight": 1.0,
             "score_weight": float(not game.resigned),
@@ -110,9 +113,11 @@ def _parse(records: list[bytes]) -> Columns:
     columns = {}
     for key in _LISTS if is_ours else schema.MINIGO_KEYS:
         columns[key] = getattr(features[key], _LISTS[key]).value[:] if key in features else []
-        if len(columns[key]) < len(records):
+        if len(columns[key]) < len(records) and key == schema.BLEAKEST_KEY:
+            del columns[key]
+        elif len(columns[key]) < len(records):
             raise InputError(f"a record lacks the key {key!r}")
-        if len(columns[key]) > len(records):
+        elif len(columns[key]) > len(records):
             raise InputError(f"a record has several values for the key {key!r}")
     return columns
 
@@ -143,6 +148,16 @@ def _layout_of(columns: Columns, shape: Shape) -> str:
     return minigo_records.infer_layout(columns["x"], shape)
 
 
+def _summary(columns: Columns, row: int) -> GameSummary:
+    name, length = columns["game_id"][row].decode(errors="replace"), columns["game_length"][row]
+    bleakest = columns[schema.BLEAKEST_KEY][row]
+    return GameSummary(
+        *(name, length, columns["outcome"][row], columns["game_evaluations"][row]),
+        bleakest=bleakest if abs(bleakest) <= 1 else None,
+        resigned=columns["move_number"][row] == length > 0,  # No move followed its last position.
+    )
+
+
 def _to_shard(columns: Columns, shape: Shape, layout: str) -> Shard:
     count = len(columns["x"])
     columns = {**{key: [value] * count for key, value in schema.defaults(shape).items()}, **columns}
@@ -157,11 +172,8 @@ def _to_shard(columns: Columns, shape: Shape, layout: str) -> Shard:
     for key in ("pi", *schema.FLOAT_KEYS):
         if not np.isfinite(arrays[key]).all():
             raise InputError(f"{key!r} is not finite")
-    facts = zip(columns["game_length"], columns["outcome"], columns["game_evaluations"])
-    games = [
-        GameSummary(name.decode(errors="replace"), *game)
-        for name, game in dict(zip(columns["game_id"], facts)).items()
-    ]
+    last_rows = {name: row for row, name in enumerate(columns["game_id"])}
+    games = [_summary(columns, row) for row in last_rows.values()]
     return Shard(shape, schema.to_examples(arrays), games, layout)
 
 

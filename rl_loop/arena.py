@@ -54,7 +54,10 @@ class _Table:
 
     def play(self, fixtures: list[Fixture]) -> Iterator[tuple[Fixture, Game]]:
         """Plays the games side by side, and yields each as it ends."""
-        boards = go.new_boards(len(fixtures), self.config.board_size, self.config.komi)
+        config = self.config
+        boards = go.new_boards(
+            len(fixtures), config.board_size, config.komi, config.max_game_length
+        )
         for board, fixture in zip(boards, fixtures, strict=True):
             for action in fixture.opening:
                 go.play(board, action)

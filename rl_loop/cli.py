@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: Sequence[str]) -> None:
     name, *arguments = argv or ["--help"]
     if name in _HELP_WORDS or name == "help":
-        rows = "\n".join(f"  {command:10} {text}" for command, text in COMMANDS.items())
+        rows = "\n".join(f"  {command:13} {text}" for command, text in COMMANDS.items())
         print(
             f"usage: minigo COMMAND [flags]\n\n{rows}\n\n`minigo COMMAND --help` lists its flags."
         )

@@ -32,6 +32,7 @@ class MatchConfig:
     num_evaluation_games: int
     opening_moves: int
     parallel_games: int
+    max_game_length: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,3 +86,4 @@ class LoopConfig:
     bigtable: BigtableConfig | None
     ray: RayConfig | None
     storage: StorageConfig
+    false_resign_pct: float = 0.0

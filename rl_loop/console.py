@@ -22,9 +22,9 @@ def warn(message: str) -> None:
     note(f"warning: {message}")
 
 
-def progress_bar(total: float | None, **options: Any) -> tqdm:
+def progress_bar(total: float | None, hidden: bool = False, **options: Any) -> tqdm:
     """A bar that shows only on a terminal, so that logs stay clean."""
-    return tqdm(total=total, disable=None, leave=False, dynamic_ncols=True, **options)
+    return tqdm(total=total, disable=hidden or None, leave=False, dynamic_ncols=True, **options)
 
 
 def describe_losses(losses: dict[str, float]) -> str:
@@ -36,3 +36,9 @@ def describe_losses(losses: dict[str, float]) -> str:
         "score_error": "score off by {:.1f}",
     }
     return ", ".join(form.format(losses[name]) for name, form in forms.items() if losses[name])
+
+
+def warn_of_network_flags(names: list[str], model: object) -> None:
+    """A model describes itself, so flags that describe another go unused."""
+    if names:
+        warn(f"{model} was not made with the given --{', --'.join(names)}, and is used as it is")

@@ -5,13 +5,14 @@ the model; the line of metrics. A run that was killed between them finishes them
 """
 
 import contextlib
+import dataclasses
 import math
 import time
 from collections.abc import Callable
 
 import numpy as np
 
-from minigo import files, model_file
+from minigo import files, model_file, resignation
 from minigo.errors import MinigoError
 from preprocessing.config import WindowConfig
 from preprocessing.file_queue import QueueReader
@@ -189,7 +190,7 @@ class _Loop:
         )
         self._state.note_training(estimator.step - before, self._trainer.batch_size, losses)
         if not self._config.rating.gating_win_rate:
-            estimator.export(self._run.selfplay_weights)
+            self._hand_out(estimator.model())
 
     def _publish_generation(self) -> None:
         if not self._state.fresh_steps and len(self._replay.window):
@@ -201,7 +202,7 @@ class _Loop:
             "learning_rate": self._trainer.learning_rate,
             "window": len(self._replay.window),
         }
-        self._state.next_generation(figures | self._holdout_losses())
+        self._state.next_generation(figures | self._holdout_losses() | self._resignation_figures())
         self._save()
         self._finish_generation()
         self._housekeeper.prune(self._replay, self._holdout)
@@ -225,7 +226,29 @@ class _Loop:
         """Gives the workers the gate's champion, or else the newest model."""
         run, gated = self._run, self._config.rating.gating_win_rate
         best = run.model(ladder.champion(self._history)) if gated else run.models
-        model_file.save(model_file.load(best), run.selfplay_weights)
+        self._hand_out(model_file.load(best))
+
+    def _hand_out(self, model: model_file.Model) -> None:
+        """The threshold for resigning travels with the weights, so it reaches every worker."""
+        if self._config.search.resign_threshold > resignation.NEVER:
+            metadata = {resignation.METADATA_KEY: str(self._resign_threshold())}
+            model = dataclasses.replace(model, extra_metadata=metadata)
+        model_file.save(model, self._run.selfplay_weights)
+
+    def _resign_threshold(self) -> float:
+        config, bleakest = self._config, self._state.selfplay.bleakest
+        return resignation.calibrate(
+            bleakest, config.search.resign_threshold, config.false_resign_pct
+        )
+
+    def _resignation_figures(self) -> Metrics:
+        if self._config.search.resign_threshold == resignation.NEVER:
+            return {}
+        threshold, bleakest = self._resign_threshold(), self._state.selfplay.bleakest
+        figures = {"resign_threshold": threshold}
+        if bleakest:
+            figures["false_resign_share"] = resignation.false_share(bleakest, threshold)
+        return figures
 
     def _holdout_losses(self) -> Metrics:
         examples = self._holdout.window.newest(_HOLDOUT_EXAMPLES)

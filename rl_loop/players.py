@@ -11,6 +11,7 @@ import numpy as np
 import dual_net
 from dual_net.config import DeviceConfig
 from minigo import model_file
+from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig
 from minigo.errors import InputError
 from minigo.evaluator import Evaluator
@@ -20,7 +21,7 @@ from minigo.gtp_client import EngineError, GtpClient
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.model_file import Model
 from minigo.search import batch
-from minigo.search.readouts import restrict_moves
+from minigo.search.leaves import restrict_moves
 
 RESIGN = -1
 # Our rules, and no dead stones left for the count.
@@ -44,6 +45,7 @@ class Entrant(NamedTuple):
     start: Callable[[int, int, np.random.Generator], Player]  # (board size, games at once, rng)
     max_games: Callable[[int], int]  # at once, on a board size
     board_size: int | None = None  # that a model was trained on
+    network: NetworkConfig | None = None
 
 
 def _legal_moves(board: go.Board) -> np.ndarray:
@@ -53,14 +55,15 @@ def _legal_moves(board: go.Board) -> np.ndarray:
 
 
 class _SearchPlayer:
-    def __init__(self, evaluator: Evaluator, search: batch.Search, readouts: int) -> None:
+    def __init__(self, evaluator: Evaluator, search: batch.Search, config: SearchConfig) -> None:
         self._evaluator = evaluator
         self._search = search
-        self._readouts = readouts
+        self._config = config
 
     def choose(self, boards: np.ndarray, turn: np.ndarray) -> np.ndarray:
-        readouts = np.where(turn, self._readouts, batch.SKIP)
-        return self._search.run(boards, self._evaluator, readouts).action
+        readouts = np.where(turn, self._config.num_readouts, batch.SKIP)
+        result = self._search.run(boards, self._evaluator, readouts)
+        return np.where(result.value < self._config.resign_threshold, RESIGN, result.action)
 
     def close(self) -> None:
         pass
@@ -152,12 +155,13 @@ def loaded_entrant(
     evaluator = make_evaluator(model)
 
     def start(size: int, games: int, rng: np.random.Generator) -> Player:
-        return _SearchPlayer(evaluator, batch.Search(search, size, games, rng), search.num_readouts)
+        model.config.on_board(size)  # Refuses a board that it does not fit.
+        return _SearchPlayer(evaluator, batch.Search(search, size, games, rng), search)
 
     def max_games(size: int) -> int:
         return max(1, batch.max_games(search, size))
 
-    return Entrant(name, start, max_games, model.config.board_size)
+    return Entrant(name, start, max_games, model.config.board_size, model.config)
 
 
 def find_gnugo() -> str | None:

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Callable
 from typing import Any
 
+from minigo import resignation
 from minigo.errors import InputError
 from preprocessing import queues, shards
 from preprocessing.config import WindowConfig
@@ -28,6 +29,9 @@ class Intake:
     black_points: float = 0.0
     # The cursor was lost with the checkpoint, so all that is in the queue counts as taken.
     is_lost: bool = False
+    resigned: int = 0
+    # Of the last games that were played out to test resignation.
+    bleakest: list[float] = dataclasses.field(default_factory=list)
 
 
 class Replay:
@@ -70,6 +74,10 @@ class Replay:
                     intake.evaluations += game.evaluations
                     intake.moves += game.length
                     intake.black_points += (game.outcome + 1) / 2
+                    intake.resigned += game.resigned
+                    if game.bleakest is not None:
+                        intake.bleakest.append(game.bleakest)
+                del intake.bleakest[: -resignation.GAMES_REMEMBERED]
                 return positions
         return 0
 

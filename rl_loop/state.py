@@ -55,7 +55,7 @@ class LoopState:
 
     def tallies(self) -> dict[str, float]:
         """Counts over training and held-out games together."""
-        keys = ("games", "positions", "evaluations", "moves", "black_points")
+        keys = ("games", "positions", "evaluations", "moves", "black_points", "resigned")
         return {key: getattr(self.selfplay, key) + getattr(self.holdout, key) for key in keys}
 
     def fresh(self, key: str) -> float:
@@ -82,4 +82,6 @@ class LoopState:
         if games := self.fresh("games"):
             self.line["game_length"] = self.fresh("moves") / games
             self.line["black_win_share"] = self.fresh("black_points") / games
+            if "resign_threshold" in figures:
+                self.line["resigned_share"] = self.fresh("resigned") / games
         self.tallies_then, self.fresh_steps, self.loss_sums = self.tallies(), 0, {}

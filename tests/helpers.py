@@ -35,6 +35,12 @@ def require(found, what):
     return found
 
 
+def shared(name):
+    """A folder of other programs' files beside the checkout, if there is one."""
+    folder = ROOT.parent / "shared" / name
+    return folder if folder.is_dir() else pytest.skip(f"there is no ../shared/{name}")
+
+
 def require_gnugo():
     return require(players.find_gnugo(), "GNU Go")
 

@@ -31,6 +31,7 @@ _FIELDS = [
     ("komi", np.float64),
     ("to_play", np.int64),
     ("num_moves", np.int64),
+    ("max_moves", np.int64),  # at which the game ends
     ("passes", np.int64),  # in a row, at the end of `moves`
     ("stamp", np.int64),  # scratch: a cell is marked while marks[cell] == stamp
     ("stones", np.int8, NUM_CELLS),  # BLACK, WHITE, EMPTY or EDGE
@@ -46,8 +47,8 @@ _FIELDS = [
 BOARD = np.dtype((np.record, np.dtype(_FIELDS, align=True)))
 
 
-def new_boards(count: int, board_size: int, komi: float) -> np.ndarray:
-    """Returns [count] empty boards with Black to play."""
+def new_boards(count: int, board_size: int, komi: float, max_moves: int = 0) -> np.ndarray:
+    """Returns [count] empty boards with Black to play. Games end at `max_moves`, or else 2 N^2."""
     if not MIN_BOARD_SIZE <= board_size <= MAX_BOARD_SIZE:
         raise InputError(
             f"board size {board_size} is not between {MIN_BOARD_SIZE} and {MAX_BOARD_SIZE}"
@@ -57,6 +58,7 @@ def new_boards(count: int, board_size: int, komi: float) -> np.ndarray:
     boards = np.zeros(count, BOARD)
     boards["width"] = board_size
     boards["komi"] = komi
+    boards["max_moves"] = min(MAX_MOVES, max_moves or 2 * board_size**2)
     boards["to_play"] = BLACK
     boards["stones"] = np.append(grid, EDGE)
     return boards
@@ -87,6 +89,7 @@ def copy_board(source: Board, target: Board) -> None:
     target.komi = source.komi
     target.to_play = source.to_play
     target.num_moves = source.num_moves
+    target.max_moves = source.max_moves
     target.passes = source.passes
     cells = (source.width + 1) * STRIDE
     _copy(source.stones, target.stones, cells)
@@ -299,5 +302,5 @@ def play(board: Board, action: int) -> None:
 
 @inline_kernel
 def has_ended(board: Board) -> bool:
-    """Two passes end a game. So do 2*N*N moves, which only aimless players reach."""
-    return board.passes >= 2 or board.num_moves >= 2 * board.width * board.width
+    """Two passes end a game. So does a limit on moves that only aimless players reach."""
+    return board.passes >= 2 or board.num_moves >= board.max_moves

@@ -1,5 +1,7 @@
 """One game for Python callers: the kernels behind a checked interface."""
 
+from typing import Self
+
 import numpy as np
 
 from minigo import feature_sets, features, symmetries
@@ -19,6 +21,13 @@ class Position:
     def __init__(self, board_size: int, komi: float = 7.5) -> None:
         self.board_size = board_size
         self.board = go.new_boards(1, board_size, komi)[0]
+
+    @classmethod
+    def after(cls, game: Game) -> Self:
+        position = cls(game.board_size, game.komi)
+        for action in game.moves:
+            position.play(action)
+        return position
 
     @property
     def to_play(self) -> int:

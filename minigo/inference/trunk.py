@@ -52,7 +52,9 @@ def new_workspace(config: NetworkConfig) -> Workspace:
 
 
 @kernel
-def _load_board(weights: Trunk, work: Workspace, board: int, planes: np.ndarray, komi: float) -> None:
+def _load_board(
+    weights: Trunk, work: Workspace, board: int, planes: np.ndarray, komi: float
+) -> None:
     size, _, num_planes = planes.shape
     depth = (num_planes + LANES - 1) // LANES * LANES
     for row in range(size):

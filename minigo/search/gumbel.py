@@ -16,8 +16,8 @@ import math
 
 import numpy as np
 
-from minigo.jit import inline_kernel, kernel
-from minigo.search.tree import NO_NODE, ROOT, Tree, mean_utility
+from minigo.jit import kernel
+from minigo.search.tree import NO_NODE, ROOT, Tree, best_allowed, mean_utility
 
 _C_VISIT = 50.0
 # Without a floor on the spread of Q, rescaling would blow the noise of a level position up to a
@@ -86,15 +86,6 @@ def improved_policy(tree: Tree, parent: int, q_scale: float, policy: np.ndarray)
         policy[action] *= scale
 
 
-@inline_kernel
-def _best_allowed(scores: np.ndarray, prior: np.ndarray) -> int:
-    best, best_score = -1, -math.inf
-    for action in range(len(scores)):
-        if scores[action] > best_score and prior[action] > 0:
-            best, best_score = action, scores[action]
-    return best
-
-
 @kernel
 def interior_action(tree: Tree, parent: int, q_scale: float, scores: np.ndarray) -> int:
     """argmax of pi(a) - N(a) / (1 + N). `scores`, [A] float64, is scratch."""
@@ -103,7 +94,7 @@ def interior_action(tree: Tree, parent: int, q_scale: float, scores: np.ndarray)
     while child != NO_NODE:
         scores[tree.nodes[child].action] -= tree.nodes[child].visits / tree.nodes[parent].visits
         child = tree.nodes[child].next_sibling
-    return _best_allowed(scores, tree.prior[parent])
+    return best_allowed(scores, tree.prior[parent])
 
 
 @kernel
@@ -127,7 +118,7 @@ def root_action(
             sigma = slope * (mean_utility(tree, child) - best)
             scores[action] = math.log(odds[action] * prior[action]) + sigma
         child = tree.nodes[child].next_sibling
-    return _best_allowed(scores, prior)
+    return best_allowed(scores, prior)
 
 
 @kernel

@@ -22,11 +22,17 @@ _FIELDS = [
     ("action", np.int64),  # that leads here
     ("num_actions", np.int64),  # allowed from here; 0 where the game has ended
     ("visits", np.int64),
+    ("virtual_losses", np.int64),  # readouts through here that wait for the network
+    ("new_index", np.int64),  # scratch, for `reuse`
     # From the side of the player to move here:
     ("value", np.float64),  # the network's, or the result where the game has ended
     ("utility", np.float64),
+    ("lead", np.float64),  # in points
     ("value_sum", np.float64),  # over all visits, the first included
     ("utility_sum", np.float64),
+    ("lead_sum", np.float64),
+    ("value_squares", np.float64),
+    ("lead_squares", np.float64),
 ]
 NODE = np.dtype((np.record, np.dtype(_FIELDS)))
 
@@ -38,6 +44,26 @@ class Tree(NamedTuple):
     prior: np.ndarray  # [M, A] float32, positive for allowed actions and 0 for the rest
 
 
+class SearchResult(NamedTuple):
+    """One row for each game. Rows of skipped games mean nothing."""
+
+    action: np.ndarray  # [G] int64, the move to play
+    policy: np.ndarray  # [G, A] float64, the improved policy
+    value: np.ndarray  # [G] float64, the mover's
+    prior: np.ndarray  # [G, A] float32, the network's policy over the allowed moves
+    evaluations: np.ndarray  # [G] int64
+
+    @classmethod
+    def blank(cls, games: int, actions: int) -> "SearchResult":
+        action, evaluations = np.zeros((2, games), np.int64)
+        policy, prior = np.zeros((games, actions)), np.zeros((games, actions), np.float32)
+        return cls(action, policy, np.zeros(games), prior, evaluations)
+
+
+def node_bytes(board_size: int) -> int:
+    return NODE.itemsize + 4 * (board_size**2 + 1)
+
+
 @kernel
 def start_node(tree: Tree, index: int, parent: int, action: int) -> None:
     """Makes slot `index` an unvisited child of `parent`, which is NO_NODE for the root."""
@@ -46,9 +72,9 @@ def start_node(tree: Tree, index: int, parent: int, action: int) -> None:
     node.action = action
     node.first_child = NO_NODE
     node.num_actions = 0
-    node.visits = 0
-    node.value_sum = 0.0
-    node.utility_sum = 0.0
+    node.visits = node.virtual_losses = 0
+    node.value_sum = node.utility_sum = node.lead_sum = 0.0
+    node.value_squares = node.lead_squares = 0.0
     if parent != NO_NODE:
         node.next_sibling = tree.nodes[parent].first_child
         tree.nodes[parent].first_child = index
@@ -69,15 +95,27 @@ def mean_utility(tree: Tree, child: int) -> float:
     return -tree.nodes[child].utility_sum / tree.nodes[child].visits
 
 
+@inline_kernel
+def best_allowed(scores: np.ndarray, prior: np.ndarray) -> int:
+    """The first action with the highest score, among those with a prior."""
+    best, best_score = -1, -np.inf
+    for action in range(len(scores)):
+        if scores[action] > best_score and prior[action] > 0:
+            best, best_score = action, scores[action]
+    return best
+
+
 @kernel
 def back_up(tree: Tree, leaf: int) -> None:
-    """Adds the leaf's own value and utility to it and to all its ancestors."""
-    value, utility = tree.nodes[leaf].value, tree.nodes[leaf].utility
-    index = leaf
+    """Adds the leaf's own value, utility and lead to it and to all its ancestors."""
+    own = tree.nodes[leaf]
+    index, side = leaf, 1.0
     while index != NO_NODE:
         node = tree.nodes[index]
         node.visits += 1
-        node.value_sum += value
-        node.utility_sum += utility
-        value, utility = -value, -utility
-        index = node.parent
+        node.value_sum += side * own.value
+        node.utility_sum += side * own.utility
+        node.lead_sum += side * own.lead
+        node.value_squares += own.value**2
+        node.lead_squares += own.lead**2
+        index, side = node.parent, -side

@@ -10,7 +10,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
 
 from google.cloud.bigtable import data
 from google.cloud.bigtable.data import row_filters
@@ -102,10 +102,20 @@ class GameQueue:
 
     def put(self, games: Sequence[TrainingGame]) -> None:
         """Once this returns, the games are stored, each once."""
-        self.put_records([(played.game_id, list(shards.encode_game(played))) for played in games])
+        records = [(played.game_id, list(shards.encode_game(played))) for played in games]
+        bleakest = {
+            played.game_id: (_nearest_record(played, low.move_number), low.value)
+            for played in games
+            if (low := played.bleakest)
+        }
+        self.put_records(records, bleakest)
 
-    def put_records(self, games: Sequence[tuple[str, Sequence[bytes]]]) -> None:
-        """As `put`, for each game's id and serialised examples.
+    def put_records(
+        self,
+        games: Sequence[tuple[str, Sequence[bytes]]],
+        bleakest: Mapping[str, tuple[int, float]] | None = None,
+    ) -> None:
+        """As `put`, for each game's id and serialised examples, and its bleakest record and value.
 
         A retry writes the same rows again. Only a counter's lost answer wastes numbers.
         """
@@ -118,11 +128,14 @@ class GameQueue:
                 data.SetCell(METADATA, "move_count", str(len(records))),
                 data.SetCell(METADATA, "game_id", game_id),
             ]
+            low_move, low = (bleakest or {}).get(game_id, (None, None))
             for move, record in enumerate(records):
                 cells = [
                     data.SetCell(TFEXAMPLE, "example", record),
                     data.SetCell(METADATA, "move", str(move)),
                 ]
+                if move == low_move:
+                    cells.append(data.SetCell(METADATA, "bleakest_q", str(low)))
                 moves.append((f"g_{number:010d}_m_{move:03d}", cells if move else cells + about))
             counts.append((f"ct_{number:010d}_{len(records)}", about))
         self.table.write(moves)
@@ -189,6 +202,10 @@ class GameQueue:
     def _state(self, column: str) -> int | None:
         cells = (cell for row in self.table.read([(_STATE_ROW, _STATE_ROW + "\0")]) for cell in row)
         return next((int(c) for c in cells if c.qualifier == column.encode() and c.value), None)
+
+
+def _nearest_record(played: TrainingGame, move_number: int) -> int:
+    return int(abs(played.move_numbers - move_number).argmin())
 
 
 def _runs(numbers: Sequence[int]) -> list[tuple[int, int]]:

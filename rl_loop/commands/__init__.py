@@ -11,6 +11,7 @@ COMMANDS = {
     "train": "Train on record files.",
     "validate": "Measure a model's losses on record files.",
     "evaluate": "Play a match between models, GNU Go or any GTP engine.",
+    "import_model": "Convert a checkpoint or .minigo file of Minigo's.",
     "bigtable": "Show, export, import or trim the games in Bigtable.",
     "benchmark": "Measure speed on this machine.",
 }

@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from dual_net import checkpoint
-from flags import from_minigo
 from flags.settings import Settings, fields_of
 from minigo import files, model_file
 from minigo.architecture import NetworkConfig
@@ -12,7 +11,7 @@ from minigo.errors import InputError
 from rl_loop import console
 
 ARGUMENTS = ""
-FLAGS = ("export_path", "work_dir", *fields_of(NetworkConfig), *from_minigo.NETWORK)
+FLAGS = ("export_path", "work_dir", "create_bootstrap", *fields_of(NetworkConfig))
 
 
 def run(settings: Settings) -> dict[str, Any]:
@@ -22,20 +21,30 @@ def run(settings: Settings) -> dict[str, Any]:
         raise InputError(
             f"{path} exists and is not an untrained model; delete it or pick another --export_path"
         )
-    if work_dir is not None and checkpoint.path_in(work_dir).exists():
-        raise InputError(
-            f"{work_dir} already has a checkpoint; delete it or pick another --work_dir"
-        )
+    if settings.create_bootstrap:
+        model = _create(settings, work_dir)
+        what = f"{sum(weight.size for weight in model.weights.values()):,} random weights"
+    else:
+        stored = checkpoint.load(settings.required_path("work_dir"), console.warn)
+        if stored is None:
+            raise InputError(f"{work_dir} has no checkpoint to export; drop --nocreate_bootstrap")
+        model, what = stored.model, f"the weights of step {stored.model.step:,}"
+    model_file.save(model, path)
+    console.say(f"Wrote {path}, with {what}.")
+    return {"model": str(path)}
 
-    model = model_file.untrained(settings.build(NetworkConfig), settings.seed or None)
+
+def _create(settings: Settings, work_dir: Path | None) -> model_file.Model:
+    seed = settings.seed or settings.training_seed or None
+    model = model_file.untrained(settings.build(NetworkConfig), seed)
     if work_dir is not None:
+        if checkpoint.path_in(work_dir).exists():
+            raise InputError(
+                f"{work_dir} already has a checkpoint; delete it or pick another --work_dir"
+            )
         files.require_writable_folder(work_dir)
         checkpoint.save(checkpoint.Checkpoint(model), work_dir)
-    model_file.save(model, path)
-    console.say(
-        f"Wrote {path}, with {sum(w.size for w in model.weights.values()):,} random weights."
-    )
-    return {"model": str(path)}
+    return model
 
 
 def _may_replace(path: Path) -> bool:

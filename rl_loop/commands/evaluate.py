@@ -21,7 +21,7 @@ from rl_loop.config import MatchConfig, available_cores
 ARGUMENTS = "A B"
 FLAGS = (
     *fields_of(MatchConfig, SearchConfig),
-    *("eval_sgf_dir", "workers", "gtp_timeout", *hardware.PLAYING_FLAGS),
+    *("eval_sgf_dir", "workers", "gtp_timeout", "verbose", *hardware.PLAYING_FLAGS),
 )
 DEFAULTS = {"num_readouts": 200}
 
@@ -40,7 +40,12 @@ def run(settings: Settings) -> dict[str, Any]:
     )
     size = settings.board_size
     if not settings.given("board_size"):
-        size = first.board_size or second.board_size or size
+        fixed = [each.network.fixed_size for each in (first, second) if each.network]
+        size = next(filter(None, [*fixed, first.board_size, second.board_size]), size)
+    for entrant in (first, second):
+        if entrant.network:
+            unused = settings.differences(entrant.network.on_board(size))
+            console.warn_of_network_flags(unused, entrant.name)
     config = settings.build(MatchConfig, board_size=size)
     sgf_dir = settings.path("eval_sgf_dir")
     if sgf_dir is not None:
@@ -51,11 +56,16 @@ def run(settings: Settings) -> dict[str, Any]:
     def on_game(fixture: arena.Fixture, game: Game) -> None:
         if sgf_dir is not None:
             files.publish(sgf_dir / f"{match_name}-{fixture.number + 1:04d}.sgf", sgf.dumps(game))
+        if settings.verbose > 1:
+            console.note(
+                f"{game.black} against {game.white}: {game.result}, {len(game.moves)} moves"
+            )
         bar.update()
 
     rng = np.random.default_rng(settings.seed or None)
     threads = settings.workers or (hardware.GPU_SEARCH_THREADS if gpus else available_cores())
-    with console.progress_bar(config.num_evaluation_games, unit=" games") as bar:
+    games = config.num_evaluation_games
+    with console.progress_bar(games, not settings.verbose, unit=" games") as bar:
         score = arena.play_match(first, second, config, rng, threads=threads, on_game=on_game)
     rating = ratings.match_rating(score)
     if gpus:

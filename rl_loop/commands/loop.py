@@ -7,9 +7,9 @@ import dataclasses
 from typing import Any
 
 from dual_net.config import DeviceConfig, SummaryConfig, TrainingConfig
-from flags import configs, from_minigo
+from flags import configs
 from flags.settings import Settings, fields_of
-from minigo import model_file, warmup
+from minigo import model_file, resignation, warmup
 from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
@@ -29,7 +29,7 @@ FLAGS = (
     *fields_of(TrainingConfig, WindowConfig, MatchConfig),
     *("num_eval_readouts", "eval_share", "gating_win_rate"),
     *fields_of(DeviceConfig, SummaryConfig),
-    *("trainer_python", "selfplay_threads", "dump_graph", "bucket_name", *from_minigo.NETWORK),
+    *("trainer_python", "selfplay_threads", "dump_graph", "false_resign_pct"),
     *(*configs.TABLE_FLAGS, "window_size", *launch.RAY_FLAGS, *fields_of(StorageConfig)),
 )
 _NOT_STORED = ("base_dir", "json", "profile", "dump_graph", "run_eagerly")
@@ -66,7 +66,10 @@ def _config(settings: Settings) -> LoopConfig:
         raise InputError("--holdout_pct above 0.5 starves training; it is a fraction, such as 0.05")
     search = settings.build(SearchConfig)
     batch.require_room(search, settings.board_size, settings.parallel_games)
-    match_search = dataclasses.replace(search, num_readouts=settings.num_eval_readouts)
+    # A young network misjudges its games, so matches are played out.
+    match_search = dataclasses.replace(
+        search, num_readouts=settings.num_eval_readouts, resign_threshold=resignation.NEVER
+    )
     device = settings.build(DeviceConfig)
     gpus = hardware.playing_gpus(device)
     return settings.build(

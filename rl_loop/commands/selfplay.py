@@ -12,7 +12,7 @@ from typing import Any
 from dual_net.config import DeviceConfig
 from flags import configs
 from flags.settings import Settings, fields_of
-from minigo import files, model_file, warmup
+from minigo import files, model_file, resignation, warmup
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from minigo.search import batch
@@ -31,7 +31,7 @@ _RUN_FLAGS = (
 ARGUMENTS = ""
 FLAGS = (
     *("load_file", *_FOLDERS, "num_games", "run_forever", "workers", *_RUN_FLAGS),
-    *("selfplay_threads", *hardware.PLAYING_FLAGS, *launch.RAY_FLAGS),
+    *("selfplay_threads", "verbose", *hardware.PLAYING_FLAGS, *launch.RAY_FLAGS),
 )
 DEFAULTS = {"sgf_every": 1}
 
@@ -46,7 +46,7 @@ def run(settings: Settings) -> dict[str, Any]:
         orders = _shared_out(order, settings.workers or launch.default_count(gpus, cluster))
         with (
             launch.start(orders, gpus, cluster) as workers,
-            console.progress_bar(order.num_games, unit=" games") as bar,
+            console.progress_bar(order.num_games, not settings.verbose, unit=" games") as bar,
         ):
             while not should_stop() and workers.check():
                 time.sleep(0.05)
@@ -57,6 +57,11 @@ def run(settings: Settings) -> dict[str, Any]:
         f"{output.seconds:.1f} s ({output.evaluations / max(output.seconds, 1e-9):,.0f} "
         f"evaluations a second). Workers: {workers}."
     )
+    if order.search.resign_threshold > resignation.NEVER:
+        console.say(
+            f"{output.resigned:,} ended by resignation. In {output.false_resignations:,} of the "
+            f"{output.played_out:,} that were played out, the winner would have resigned."
+        )
     if output.games < (order.num_games or 0):
         raise KeyboardInterrupt
     return dataclasses.asdict(output)
@@ -71,6 +76,7 @@ def _order(settings: Settings) -> ProducerConfig:
         raise InputError("--workers=0 leaves nobody to play; give 1 or more")
     path = model_file.resolve(source)
     network = settings.on_given_board(model_file.load(path).config)
+    console.warn_of_network_flags(settings.differences(network), path)
     folders = _folders(settings, source)
     table = configs.bigtable(settings)
     if table:

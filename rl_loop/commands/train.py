@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Callable
 import dual_net
 from dual_net.config import DeviceConfig, EstimatorConfig, SummaryConfig, TrainingConfig
 from dual_net.devices.plan import Plan
-from flags import configs, from_minigo
+from flags import configs
 from flags.settings import Settings, fields_of
 from minigo import files
 from minigo.architecture import NetworkConfig
@@ -43,7 +43,7 @@ FLAGS = (
     *fields_of(DeviceConfig, TrainingConfig, InputConfig, NetworkConfig, SummaryConfig),
     *("run_progress", "training_seed", "keep_checkpoint_max", "dump_graph", "use_synthetic_data"),
     *(*_BENCHMARKS, "benchmark_epochs", "benchmark_elements"),
-    *(*table_training.FLAGS, "trainer_python", *from_minigo.TRAIN, "use_random_symmetry"),
+    *(*table_training.FLAGS, "trainer_python"),
 )
 
 _CHECKPOINT_SECONDS = 300.0

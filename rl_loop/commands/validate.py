@@ -1,25 +1,42 @@
-"""Measures a model's losses on every example in record files, folders or globs."""
+"""Measures a model's losses on every example in record files, folders or globs.
+
+The model is --load_file, or else the checkpoint in --work_dir.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from pathlib import Path
+from typing import Any, Iterator
+
+import numpy as np
 
 import dual_net
+from dual_net import backends, checkpoint
 from dual_net.config import DeviceConfig, EstimatorConfig, TrainingConfig
+from dual_net.devices.plan import Plan
+from dual_net.event_file import EventFile
 from flags.settings import Settings, fields_of
 from minigo import model_file
+from minigo.errors import InputError
+from preprocessing import schema
 from preprocessing.config import AS_RECORDED
+from preprocessing.record_files import RecordFiles
 from rl_loop import console, hardware, training_input
 
-_TRAINING_FLAGS = ("train_batch_size", "train_threads")
+_TRAINING_FLAGS = ("train_batch_size", "train_threads", "value_cost_weight", "l2_strength")
 
 ARGUMENTS = "FILES..."
-FLAGS = ("load_file", "board_size", *_TRAINING_FLAGS, *fields_of(DeviceConfig))
+FLAGS = (
+    *("load_file", "work_dir", "examples_to_validate", "validate_name", "board_size"),
+    *(*_TRAINING_FLAGS, *fields_of(DeviceConfig)),
+)
 
 
 def run(settings: Settings) -> dict[str, Any]:
-    path = model_file.resolve(settings.required_path("load_file"))
-    network = settings.on_given_board(model_file.load(path).config)
+    path = _model_path(settings)
+    model = model_file.load(path)
+    network = settings.on_given_board(model.config)
+    console.warn_of_network_flags(settings.differences(network), path)
     training_input.require_files(settings)
     device = settings.build(DeviceConfig)
     training = settings.build_some(TrainingConfig, _TRAINING_FLAGS)
@@ -29,14 +46,41 @@ def run(settings: Settings) -> dict[str, Any]:
 
     config = EstimatorConfig(network, training, load_file=path, device=device)
     estimator = dual_net.get_estimator(config, plan)
-    losses = estimator.evaluate(lambda: plan.input(records, AS_RECORDED, repeat=False))
-    console.say(
-        f"{path} on {records.examples:,} examples, on {plan}: {console.describe_losses(losses)}."
-    )
+    examples = min(records.examples, settings.examples_to_validate or records.examples)
+    losses = estimator.evaluate(lambda: _sample(plan, records, examples, settings.seed or None))
+    console.say(f"{path} on {examples:,} examples, on {plan}: {console.describe_losses(losses)}.")
+    if settings.validate_name and settings.work_dir:
+        folder = settings.required_path("work_dir") / "tensorboard" / settings.validate_name
+        EventFile(folder).write(model.step, losses)
     return {
-        "examples": records.examples,
+        "examples": examples,
         **losses,
         "device": plan.name,
         "emulated": plan.emulated,
         "skipped_files": records.skipped,
     }
+
+
+def _model_path(settings: Settings) -> Path:
+    work_dir = settings.path("work_dir")
+    if settings.load_file or work_dir is None:
+        return model_file.resolve(settings.required_path("load_file"))
+    if not checkpoint.path_in(work_dir).exists():
+        raise InputError(f"{work_dir} has no checkpoint; name a model with --load_file")
+    return checkpoint.path_in(work_dir)
+
+
+def _sample(
+    plan: Plan, records: RecordFiles, count: int, seed: int | None
+) -> Iterator[schema.Examples]:
+    """Exactly `count` examples, drawn evenly from all the files."""
+    rng, unseen = np.random.default_rng(seed), records.examples
+    for batch in backends.get(plan.backend).as_numpy(
+        plan.input(records, AS_RECORDED, repeat=False)
+    ):
+        size = len(batch.value)
+        taken = rng.hypergeometric(size, unseen - size, count) if count < unseen else size
+        count, unseen = count - taken, unseen - size
+        yield batch if taken == size else schema.select(batch, rng.permutation(size)[:taken])
+        if not count:
+            return

@@ -8,19 +8,19 @@ import collections
 import concurrent.futures
 import contextlib
 import dataclasses
+import functools
 import itertools
 import time
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from dual_net.config import DeviceConfig
-from minigo import errors, warmup
+from minigo import errors, resignation, warmup
 from minigo.config import SearchConfig, SelfPlayConfig
-from minigo.evaluator import Evaluator
 from minigo.game import TrainingGame
 from minigo.model_file import Model
 from minigo.selfplay import SelfPlay
@@ -53,6 +53,7 @@ class ProducerConfig:
     gpu: DeviceConfig | None = None  # None: the CPU kernel
     selfplay_threads: int | None = None  # each has `parallel_games` games; None suits the device
     bigtable: BigtableConfig | None = None  # takes the place of `selfplay_dir`
+    verbose: int = 1
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -80,6 +81,9 @@ class Output:
     evaluations: int = 0
     seconds: float = 0.0  # without start-up
     shards: int = 0
+    resigned: int = 0
+    played_out: int = 0  # to test resignation
+    false_resignations: int = 0  # that those would have had
 
     def __add__(self, other: "Output") -> "Output":
         """Of two workers side by side, so the seconds are the longer one's."""
@@ -120,19 +124,24 @@ class _Player:
         self._supervisor = supervisor
         self._make_evaluator = players.evaluator_maker([config.gpu] if config.gpu else [])
         self._model: Model | None = None
+        self._own_threshold = self.resign_threshold = config.search.resign_threshold
 
-    def latest(self) -> tuple[Evaluator, str]:
-        """The evaluator, and its name."""
+    def next_move(self, group: SelfPlay) -> Callable[[], list[TrainingGame]]:
+        """The group's next step, with the latest weights and the threshold that came with them."""
         model = self._supervisor.latest_model()
         if model is not self._model:
             self._model, self._evaluator = model, self._make_evaluator(model)
-        return self._evaluator, f"minigo, step {model.step}"
+            threshold = model.extra_metadata.get(resignation.METADATA_KEY, self._own_threshold)
+            self.resign_threshold = float(threshold)
+        group.resign_threshold = self.resign_threshold
+        return functools.partial(group.step, self._evaluator, f"minigo, step {model.step}")
 
 
 class _Outbox:
     """Publishes shards in order, on a thread, so that play goes on meanwhile."""
 
-    def __init__(self, publisher: Publisher, supervisor: Supervisor) -> None:
+    def __init__(self, publisher: Publisher, supervisor: Supervisor, player: _Player) -> None:
+        self._player = player
         self._publisher = publisher
         self._supervisor = supervisor
         self._thread = concurrent.futures.ThreadPoolExecutor(1)
@@ -162,7 +171,14 @@ class _Outbox:
         positions = self._publisher.publish(games)
         evaluations = sum(played.evaluations for played in games)
         seconds = time.monotonic() - self._started
-        self._output += Output(len(games), positions, evaluations, seconds, shards=1)
+        bleakest = [played.bleakest.value for played in games if played.bleakest]
+        self._output += Output(
+            *(len(games), positions, evaluations, seconds),
+            shards=1,
+            resigned=sum(played.game.resigned != 0 for played in games),
+            played_out=len(bleakest),
+            false_resignations=sum(value < self._player.resign_threshold for value in bleakest),
+        )
         self._supervisor.report(self._output)
 
 
@@ -186,10 +202,10 @@ def produce(config: ProducerConfig, name: str, supervisor: Supervisor) -> None:
     warmup.compile_kernels()
     rng = np.random.default_rng(config.seed)
     player, groups = _Player(config, supervisor), _groups(config, rng)
-    outbox = _Outbox(Publisher(config, name, rng, supervisor.publish), supervisor)
+    outbox = _Outbox(Publisher(config, name, rng, supervisor.publish), supervisor, player)
     finished: list[TrainingGame] = []
     with concurrent.futures.ThreadPoolExecutor(len(groups)) as pool, contextlib.closing(outbox):
-        moves = collections.deque((g, pool.submit(g.step, *player.latest())) for g in groups)
+        moves = collections.deque((g, pool.submit(player.next_move(g))) for g in groups)
         while moves:
             group, move = moves.popleft()
             finished += move.result()
@@ -199,7 +215,7 @@ def produce(config: ProducerConfig, name: str, supervisor: Supervisor) -> None:
                 del finished[: config.games_per_shard]
             outbox.wait(until=MAX_BACKLOG)
             if not group.done and supervisor.may_continue(outbox.shards):
-                moves.append((group, pool.submit(group.step, *player.latest())))
+                moves.append((group, pool.submit(player.next_move(group))))
         if finished:
             outbox.send(finished)
         outbox.wait(until=0)

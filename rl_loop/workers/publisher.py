@@ -1,5 +1,6 @@
 """Sorts a worker's finished games into training records, held-out records and SGF files."""
 
+import collections
 import math
 import time
 from collections.abc import Callable
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minigo import sgf
-from minigo.game import TrainingGame
+from minigo import resignation, sgf
+from minigo.game import TrainingGame, diagram
+from minigo.go.position import Position
 from preprocessing import file_queue, queues
 from rl_loop import console
 
@@ -35,23 +37,30 @@ class Publisher:
         self._holdout_phase = rng.random()
         self._holdout = self._folder_queue(config.holdout_dir)
         self._training = self._folder_queue(config.selfplay_dir)
+        self._played_out: queues.Writer | None = None  # for games that test resignation
         if config.bigtable:
             from preprocessing.bigtable import game_queue
 
             patience = game_queue.Patience(warn=console.warn, from_the_start=True)
             self._training = game_queue.open_queue(config.bigtable, patience)
+            if config.search.resign_threshold > resignation.NEVER:
+                self._played_out = game_queue.open_queue(config.bigtable, patience, "-nr")
 
     def publish(self, games: list[TrainingGame]) -> int:
         """Returns the number of records written."""
-        training: list[TrainingGame] = []
-        holdout: list[TrainingGame] = []
+        piles: dict[queues.Writer | None, list[TrainingGame]] = collections.defaultdict(list)
         for played in games:
-            (holdout if self._is_held_out(self._games) else training).append(played)
+            training = (played.bleakest and self._played_out) or self._training
+            piles[self._holdout if self._is_held_out(self._games) else training].append(played)
             self._write_sgf(played, self._games)
             self._games += 1
+            if self._config.verbose > 1:
+                console.note(
+                    f"{diagram(Position.after(played.game).stones)}\n{played.game.result}\n"
+                )
         positions = 0
-        for writer, chosen in ((self._holdout, holdout), (self._training, training)):
-            if writer and chosen:
+        for writer, chosen in piles.items():
+            if writer:
                 writer.put(chosen)
                 positions += sum(len(played.value) for played in chosen)
         return positions

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from dual_net.config import DeviceConfig, TrainingConfig
-from flags import configs, definitions
+from flags import configs, definitions, from_minigo
 from flags.settings import Settings
 from minigo.config import SearchConfig
 from minigo.errors import InputError
@@ -120,7 +120,7 @@ def test_every_flag_has_a_command_and_every_command_takes_every_preset():
     used = {"preset", "seed", "json"}
     for name in COMMANDS:
         flags = importlib.import_module(f"rl_loop.commands.{name}").FLAGS
-        used.update(flags)
+        used.update(flags, from_minigo.ALSO_TAKEN.get(name, ()))
         for preset in definitions.PRESETS:
             assert Settings(name, flags, [f"--preset={preset}"]).preset == preset
     assert used == set(definitions.new_registry())

@@ -168,3 +168,17 @@ def test_an_outage_is_sat_out_up_to_the_patience(table, proxy, games):
         GameQueue("p", "i", table.name, Patience(0.2))
     os.environ["BIGTABLE_EMULATOR_HOST"] = table.address
     assert len(table.game_ids()) == 2
+
+
+def test_games_that_test_resignation_go_to_the_nr_table(commands, table, model):
+    flags = ("--num_games=24", "--workers=1", "--resign_threshold=-0.1", "--resign_disable_pct=0.4")
+    result = commands.json("selfplay", f"--load_file={model}", *flags, "--seed=1", *table.flags)
+    main, played_out = table.open(), table.open("-nr")
+    assert 0 < played_out.latest_game_number == result["played_out"] == 24 - main.latest_game_number
+
+    def bleakest(queue):
+        cells = (cell for row in queue.table.read([("g_", "h")]) for cell in row)
+        return [float(cell.value) for cell in cells if cell.qualifier == b"bleakest_q"]
+
+    assert (len(bleakest(played_out)), bleakest(main)) == (result["played_out"], [])
+    assert sum(value < -0.1 for value in bleakest(played_out)) == result["false_resignations"]

@@ -14,9 +14,7 @@ from minigo.errors import InputError
 from minigo.go.position import Position
 from preprocessing import chunks, numpy_input, record_files, schema, shards, tfrecord
 from preprocessing.config import AS_RECORDED, InputConfig
-from tests.helpers import ROOT, play_games, replay_sgf
-
-MINIGO_GAMES = ROOT.parent / "shared" / "minigo" / "games"
+from tests.helpers import play_games, replay_sgf, shared
 
 
 def survey(*names):
@@ -63,11 +61,11 @@ def test_minigos_records_are_understood_without_flags(tmp_path, read, features, 
     assert weights == [{1}, {1}, {0}, {0}]
 
 
-@pytest.mark.skipif(not MINIGO_GAMES.exists(), reason="no games that Minigo wrote")
 @pytest.mark.parametrize("name", ["game1", "game2"])
 def test_records_that_minigo_wrote_match_their_games(name):
-    root, _, actions = replay_sgf((MINIGO_GAMES / f"{name}.sgf").read_bytes())
-    examples = schema.join(through_tf_data(MINIGO_GAMES / f"{name}.tfrecord.zz", 64, AS_RECORDED))
+    folder = shared("minigo") / "games"
+    root, _, actions = replay_sgf((folder / f"{name}.sgf").read_bytes())
+    examples = schema.join(through_tf_data(folder / f"{name}.tfrecord.zz", 64, AS_RECORDED))
     position, winner = Position(9), 1 if root.get("RE").startswith("B") else -1
     for planes, value, action in zip(examples.planes, examples.value, actions, strict=True):
         assert (planes == position.planes("agz")).all()

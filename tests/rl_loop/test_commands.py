@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -165,3 +166,17 @@ def test_a_full_disk_is_called_that(commands, tmp_path, monkeypatch):
     assert commands.run("bootstrap", f"--export_path={tmp_path / 'm'}") == 1
     assert f"the disk is full at {tmp_path / 'm'}; make room" in commands.err
     assert not any(tmp_path.iterdir())
+
+
+def test_minigos_way_of_exporting_and_validating_a_work_dir(commands, tmp_path, shard):
+    work = ("--preset=tiny", f"--work_dir={tmp_path / 'work'}")
+    assert "no checkpoint" in commands.refusal("validate", shard, *work)
+    first = commands.json("bootstrap", *work, f"--export_path={tmp_path / 'a'}")["model"]
+    commands.json("bootstrap", *work, f"--export_path={tmp_path / 'b'}", "--nocreate_bootstrap")
+    assert (
+        model_file.dumps(model_file.load(tmp_path / "b"))[-999:] == Path(first).read_bytes()[-999:]
+    )
+    flags = ("--examples_to_validate=50", "--validate_name=pro", "--conv_width=64")
+    assert commands.json("validate", shard, *work, *flags)["examples"] == 50
+    assert "--conv_width" in commands.err
+    assert list((tmp_path / "work" / "tensorboard" / "pro").iterdir())

@@ -181,3 +181,24 @@ def test_a_long_queue_is_trained_through_in_order_and_not_read_at_the_end(comman
     after = copy.read_metrics()[-1]
     assert after["games"] - before["games"] == 2 * 24
     assert after["examples"] - before["examples"] > after["positions"] - before["positions"]
+
+
+MINIGO = (
+    *("--preset=minigo-9", "--board_size=5", "--trunk_layers=1", "--conv_width=16", "--use_SE"),
+    *("--num_readouts=16", "--parallel_readouts=4", "--train_batch_size=32", "--iterations=3"),
+    *("--num_eval_readouts=8", "--num_evaluation_games=4", "--resign_disable_pct=0.5"),
+)
+
+
+def test_a_tiny_loop_runs_by_minigos_method_and_moves_its_threshold(commands, tmp_path):
+    run = RunDirectory(tmp_path)
+    commands.json("loop", f"--base_dir={run.root}", *MINIGO, "--resign_threshold=-0.05")
+    first, *_, last = run.read_metrics()
+    assert str(model_file.load(run.root).config).startswith("minigo + SE, 1 blocks")
+    assert last["policy_loss"] < first["policy_loss"]
+    assert first["resigned_share"] > 0.2
+    assert last["resign_threshold"] <= -0.5
+    assert last["false_resign_share"] <= 0.06
+    assert last["resigned_share"] < first["resigned_share"]
+    handed_out = model_file.load(run.selfplay_weights).extra_metadata
+    assert float(handed_out["resign_threshold"]) == last["resign_threshold"]

@@ -1,0 +1,176 @@
+"""The positions at the end of readouts: what search may play there, and the network's view."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from minigo import feature_sets, features, symmetries
+from minigo.config import SearchConfig
+from minigo.errors import InputError
+from minigo.evaluator import Evaluator, Prediction
+from minigo.go import board as go
+from minigo.go import scoring
+from minigo.go.board import Board
+from minigo.jit import kernel
+from minigo.search.tree import ROOT, Tree, back_up
+
+# An allowed move keeps a positive prior however much the network dislikes it.
+_MIN_LOGIT = -60.0
+
+
+class Rules(NamedTuple):
+    """The part of `SearchConfig` that applies to a leaf, whichever search found it."""
+
+    score_utility: float
+    fill_eyes: bool
+    pass_early: bool
+
+
+class Leaves(NamedTuple):
+    """Up to B positions that wait for the network."""
+
+    rules: Rules
+    games: np.ndarray  # [B] int64, whose tree each row is from
+    nodes: np.ndarray  # [B] int64, its node there
+    to_play: np.ndarray  # [B] int64
+    symmetry: np.ndarray  # [B] int64, under which the network sees each row
+    planes: np.ndarray  # [B, N*N, P] uint8
+    komi: np.ndarray  # [B] float32, in the mover's favour
+    allowed: np.ndarray  # [B, A] uint8, not turned
+    permutations: np.ndarray  # [8, A] int32
+    board: np.ndarray  # [1] BOARD, on which a readout plays its moves
+    scores: np.ndarray  # [A] float64, scratch
+
+
+@kernel
+def restrict_moves(
+    board: Board, fill_eyes: bool, moves: np.ndarray, pass_early: bool = False
+) -> int:
+    """Strikes time-wasting moves from the legal `moves`, and returns how many remain.
+
+    This is all the Go knowledge in search: do not fill your own true eye, and do not be the first
+    to pass while fewer moves than half the board have been played, unless nothing else is left.
+    """
+    count = 0
+    for row in range(board.width):
+        for col in range(board.width):
+            action = row * board.width + col
+            if moves[action] and not fill_eyes and go.is_own_eye(board, go.cell_at(row, col)):
+                moves[action] = 0
+            count += moves[action] != 0
+    area = board.width * board.width
+    may_pass = pass_early or count == 0 or board.passes > 0 or board.num_moves >= area // 2
+    moves[area] = may_pass
+    return count + may_pass
+
+
+@kernel
+def _score(tree: Tree, leaf: int, value: float, lead: float, width: int, rules: Rules) -> None:
+    # A lead of 4/3 of the board's width, 12 points on 9x9, earns half of `score_utility`.
+    bonus = rules.score_utility * (2 / math.pi) * math.atan(0.75 * lead / width)
+    tree.nodes[leaf].value = value
+    tree.nodes[leaf].utility = value + bonus
+    tree.nodes[leaf].lead = lead
+    back_up(tree, leaf)
+
+
+@kernel
+def add(leaves: Leaves, row: int, game: int, tree: Tree, leaf: int) -> bool:
+    """Puts a new node, whose position is on `leaves.board`, into a row.
+
+    If the game has ended there, it is scored and backed up instead, and the result is False.
+    """
+    board, rules = leaves.board[0], leaves.rules
+    if leaf != ROOT and go.has_ended(board):
+        lead = board.to_play * scoring.score(board)
+        _score(tree, leaf, np.sign(lead), lead, board.width, rules)
+        return False
+    moves = leaves.allowed[row]
+    go.legal_moves(board, moves)
+    features.encode(board, moves, leaves.permutations[leaves.symmetry[row]], leaves.planes[row])
+    tree.nodes[leaf].num_actions = restrict_moves(board, rules.fill_eyes, moves, rules.pass_early)
+    leaves.komi[row] = -board.to_play * board.komi
+    leaves.to_play[row] = board.to_play
+    leaves.games[row] = game
+    leaves.nodes[row] = leaf
+    return True
+
+
+@kernel
+def _set_prior(logits: np.ndarray, where: np.ndarray, allowed: np.ndarray, out: np.ndarray) -> None:
+    """A softmax over the allowed moves, turned back from the network's view."""
+    top = np.float32(-np.inf)
+    for action in range(len(out)):
+        if allowed[action]:
+            top = max(top, logits[where[action]])
+    total = 0.0
+    for action in range(len(out)):
+        out[action] = 0
+        if allowed[action]:
+            out[action] = math.exp(max(np.float32(_MIN_LOGIT), logits[where[action]] - top))
+            total += out[action]
+    for action in range(len(out)):
+        out[action] *= np.float32(1 / total)
+
+
+@kernel
+def _expand(
+    nodes: np.ndarray,
+    prior: np.ndarray,
+    leaves: Leaves,
+    logits: np.ndarray,
+    values: np.ndarray,
+    leads: np.ndarray,
+) -> None:
+    width = leaves.board[0].width
+    for row in range(len(values)):
+        tree, leaf = Tree(nodes[leaves.games[row]], prior[leaves.games[row]]), leaves.nodes[row]
+        where = leaves.permutations[leaves.symmetry[row]]
+        _set_prior(logits[row], where, leaves.allowed[row], tree.prior[leaf])
+        _score(tree, leaf, np.float64(values[row]), np.float64(leads[row]), width, leaves.rules)
+
+
+class LeafBatch:
+    """Owns the `Leaves` of a search, and takes them to the network."""
+
+    def __init__(
+        self, config: SearchConfig, board_size: int, rows: int, rng: np.random.Generator
+    ) -> None:
+        self._size = board_size
+        self._rng = rng
+        self._choices = symmetries.NUM_SYMMETRIES if config.use_random_symmetry else 1
+        self.leaves = Leaves(
+            Rules(float(config.score_utility), config.fill_eyes, config.pass_early),
+            games=np.zeros(rows, np.int64),
+            nodes=np.zeros(rows, np.int64),
+            to_play=np.zeros(rows, np.int64),
+            symmetry=np.zeros(rows, np.int64),
+            planes=np.zeros((rows, board_size**2, 0), np.uint8),  # until the network is known
+            komi=np.zeros(rows, np.float32),
+            allowed=np.zeros((rows, board_size**2 + 1), np.uint8),
+            permutations=symmetries.permutations(board_size),
+            board=go.new_boards(1, board_size, 0),
+            scores=np.zeros(board_size**2 + 1),
+        )
+
+    def start(self, evaluator: Evaluator) -> Leaves:
+        """The empty rows, with the evaluator's planes and fresh symmetries."""
+        leaves, num_planes = self.leaves, feature_sets.num_planes(evaluator.input_features)
+        if leaves.planes.shape[2] != num_planes:
+            planes = np.zeros((*leaves.planes.shape[:2], num_planes), np.uint8)
+            leaves = self.leaves = leaves._replace(planes=planes)
+        leaves.symmetry[:] = self._rng.random(len(leaves.symmetry)) * self._choices
+        return leaves
+
+    def finish(
+        self, evaluator: Evaluator, count: int, nodes: np.ndarray, prior: np.ndarray
+    ) -> Prediction:
+        """Evaluates the first `count` rows, and backs them up in [G, M] `nodes` and `prior`."""
+        leaves = self.leaves
+        planes = leaves.planes[:count].reshape(count, self._size, self._size, -1)
+        logits, values, leads, _ = answer = evaluator.evaluate(planes, leaves.komi[:count])
+        if not math.isfinite(logits.sum() + values.sum() + leads.sum()):
+            raise InputError("the model's outputs are not finite; its training diverged")
+        _expand(nodes, prior, leaves, logits, values, leads)
+        return answer

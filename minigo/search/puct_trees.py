@@ -1,0 +1,205 @@
+"""PUCT in many games: several leaves of each in every network batch, and trees that are kept."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minigo.config import SearchConfig
+from minigo.evaluator import Evaluator
+from minigo.go import board as go
+from minigo.go.board import Board
+from minigo.jit import inline_kernel, kernel
+from minigo.search import leaves as leaf_kernels
+from minigo.search import puct
+from minigo.search.leaves import LeafBatch, Leaves
+from minigo.search.reuse import keep_subtree
+from minigo.search.tree import (
+    NO_NODE,
+    NODE,
+    ROOT,
+    SearchResult,
+    Tree,
+    back_up,
+    find_child,
+    start_node,
+)
+
+
+class Forest(NamedTuple):
+    """The trees of G games, with up to M nodes each."""
+
+    settings: puct.Settings
+    parallel_readouts: int
+    roots: np.ndarray  # [G] BOARD
+    sizes: np.ndarray  # [G] int64, the nodes in use; 0 until the root is evaluated
+    nodes: np.ndarray  # [G, M] NODE
+    prior: np.ndarray  # [G, M, A] float32
+
+
+@kernel
+def _node_of(forest: Forest, game: int, board: Board, scratch: Board) -> int:
+    """The node that has the position of `board`, or NO_NODE."""
+    tree, root = Tree(forest.nodes[game], forest.prior[game]), forest.roots[game]
+    if forest.sizes[game] == 0 or board.num_moves < root.num_moves or board.komi != root.komi:
+        return NO_NODE
+    node = ROOT
+    go.copy_board(root, scratch)
+    for number in range(root.num_moves, board.num_moves):
+        node = find_child(tree, node, board.moves[number])
+        if node == NO_NODE or tree.nodes[node].num_actions == 0:
+            return NO_NODE
+        go.play(scratch, board.moves[number])
+    same = scratch.to_play == board.to_play and scratch.passes == board.passes
+    for number in range(board.num_moves + 1):
+        same &= scratch.hashes[number] == board.hashes[number]
+    return node if same else NO_NODE
+
+
+@kernel
+def _follow(forest: Forest, game: int, board: Board, room: int, scratch: Board) -> None:
+    node = _node_of(forest, game, board, scratch)
+    tree, size = Tree(forest.nodes[game], forest.prior[game]), forest.sizes[game]
+    limit = len(tree.nodes) - room
+    forest.sizes[game] = 0 if node == NO_NODE else keep_subtree(tree, size, node, limit)
+    go.copy_board(board, forest.roots[game])
+
+
+@inline_kernel
+def _descend(forest: Forest, game: int, leaves: Leaves) -> int:
+    """Walks to a node that is new, waits for the network or ends the game."""
+    tree, board = Tree(forest.nodes[game], forest.prior[game]), leaves.board[0]
+    go.copy_board(forest.roots[game], board)
+    passing = board.width * board.width
+    parent, action = NO_NODE, -1
+    node = ROOT if forest.sizes[game] else NO_NODE
+    while node != NO_NODE:
+        if tree.nodes[node].visits == 0 or tree.nodes[node].num_actions == 0:
+            return node
+        parent = node
+        # After a pass, look first at what a second one would settle.
+        may_end = board.passes > 0 and tree.prior[parent, passing] > 0
+        if may_end and find_child(tree, parent, passing) == NO_NODE:
+            action = passing
+        else:
+            action = puct.next_action(tree, parent, forest.settings, leaves.scores)
+        go.play(board, action)
+        node = find_child(tree, parent, action)
+    start_node(tree, forest.sizes[game], parent, action)
+    forest.sizes[game] += 1
+    return forest.sizes[game] - 1
+
+
+@inline_kernel
+def _add_virtual_loss(tree: Tree, leaf: int) -> None:
+    while leaf != NO_NODE:
+        tree.nodes[leaf].virtual_losses += 1
+        leaf = tree.nodes[leaf].parent
+
+
+@kernel
+def _select_leaves(forest: Forest, wanted: np.ndarray, leaves: Leaves) -> int:
+    """Starts up to `wanted`, [G], readouts and takes them off; returns the leaves' number.
+
+    A readout that meets a waiting leaf leaves a virtual loss and does not count.
+    """
+    count = 0
+    for game in range(len(wanted)):
+        tree, first = Tree(forest.nodes[game], forest.prior[game]), count
+        for _ in range(2 * forest.parallel_readouts if forest.sizes[game] else 1):
+            if wanted[game] <= 0 or count - first == forest.parallel_readouts:
+                break
+            size = forest.sizes[game]
+            leaf = _descend(forest, game, leaves)
+            if leaf == size and leaf_kernels.add(leaves, count, game, tree, leaf):
+                count += 1
+            elif leaf != size and tree.nodes[leaf].visits > 0:
+                back_up(tree, leaf)
+            wanted[game] -= leaf == size or tree.nodes[leaf].visits > 0
+            if tree.nodes[leaf].visits == 0:
+                _add_virtual_loss(tree, leaf)
+        for row in range(first, count):
+            node = leaves.nodes[row]
+            while node != NO_NODE:
+                tree.nodes[node].virtual_losses = 0
+                node = tree.nodes[node].parent
+    return count
+
+
+@kernel
+def _conclude(forest: Forest, readouts: np.ndarray, scores: np.ndarray, out: SearchResult) -> None:
+    for game in range(len(readouts)):
+        if readouts[game] >= 0:
+            tree, root = Tree(forest.nodes[game], forest.prior[game]), forest.nodes[game, ROOT]
+            out.action[game] = puct.conclude(tree, forest.settings, scores, out.policy[game])
+            out.value[game] = root.value_sum / root.visits
+
+
+class PuctTrees:
+    """Trees of `capacity` nodes. Each goes on from whatever it knows of its game's position."""
+
+    def __init__(
+        self,
+        config: SearchConfig,
+        board_size: int,
+        games: int,
+        rng: np.random.Generator,
+        capacity: int,
+    ) -> None:
+        self._config = config
+        self._rng = rng
+        self._alpha = config.dirichlet_noise_alpha or 0.03 * 361 / board_size**2
+        constants = config.c_puct_base, config.c_puct_init, config.value_init_penalty
+        self.batch = LeafBatch(config, board_size, games * config.parallel_readouts, rng)
+        self.forest = Forest(
+            puct.Settings._make([*map(float, constants), config.target_pruning]),
+            config.parallel_readouts,
+            roots=go.new_boards(games, board_size, 0),
+            sizes=np.zeros(games, np.int64),
+            nodes=np.zeros((games, capacity), NODE),
+            prior=np.zeros((games, capacity, board_size**2 + 1), np.float32),
+        )
+
+    def forget(self, games: np.ndarray | int) -> None:
+        self.forest.sizes[games] = 0
+
+    def follow(self, game: int, board: Board, room: int) -> None:
+        """Makes `board` the root of a game's tree, which then has room for so many new nodes."""
+        _follow(self.forest, game, board, room, self.batch.leaves.board[0])
+
+    def step(self, evaluator: Evaluator, wanted: np.ndarray) -> np.ndarray:
+        """One batch towards `wanted`, [G], readouts, which it counts down.
+
+        Returns the network's ownership for each leaf of `batch` that it saw.
+        """
+        forest, leaves = self.forest, self.batch.start(evaluator)
+        count = _select_leaves(forest, wanted, leaves)
+        if not count:
+            return np.zeros((0, forest.prior.shape[2] - 1), np.float32)
+        return self.batch.finish(evaluator, count, forest.nodes, forest.prior).ownership
+
+    def search(
+        self, boards: np.ndarray, evaluator: Evaluator, readouts: np.ndarray, explore: np.ndarray
+    ) -> SearchResult:
+        forest, games = self.forest, len(boards)
+        result = SearchResult.blank(games, forest.prior.shape[2])
+
+        def grow(wanted: np.ndarray) -> None:
+            while wanted.max() > 0:
+                evaluated = self.batch.leaves.games[: len(self.step(evaluator, wanted))]
+                result.evaluations[:] += np.bincount(evaluated, minlength=games)
+
+        for game in np.flatnonzero(readouts >= 0).tolist():
+            self.follow(game, boards[game], readouts[game])
+        grow(((readouts >= 0) & (forest.sizes[:games] == 0)).astype(np.int64))
+        result.prior[:] = forest.prior[:games, ROOT]
+        for game in np.flatnonzero(explore & (readouts >= 0)):
+            self._add_noise(forest.prior[game, ROOT])
+        grow(readouts.copy())
+        _conclude(forest, readouts, self.batch.leaves.scores, result)
+        forest.prior[:games, ROOT] = result.prior
+        return result
+
+    def _add_noise(self, prior: np.ndarray) -> None:
+        allowed, weight = prior > 0, self._config.dirichlet_noise_weight
+        noise = self._rng.dirichlet(np.full(allowed.sum(), self._alpha))
+        prior[allowed] = (1 - weight) * prior[allowed] + weight * noise
