@@ -12,7 +12,7 @@ run: .venv/installed
 test: .venv/installed
 	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --ignore=tests/environments --ignore=tests/cluster
 
-test-integration: .venv/installed .venvs/tf26/installed .venvs/jax/installed
+test-integration: .venv/installed .venvs/tf26/installed .venvs/jax/installed .venvs/node/installed
 	$(BIN)/python -m pytest --numprocesses=2 tests/environments tests/cluster
 
 lint: .venv/installed
@@ -43,3 +43,8 @@ install: .venv/installed
 	.venvs/jax/bin/python -m pip install --quiet --constraint constraints.txt -r requirements-jax.txt
 	.venvs/jax/bin/python -m pip install --quiet --no-deps --editable .
 	@touch $@
+
+# Sabaki's GTP client. Without npm its test is skipped.
+.venvs/node/installed:
+	! command -v npm >/dev/null || { npm install --silent --no-audit --no-fund --no-package-lock \
+	    --no-update-notifier --prefix .venvs/node @sabaki/gtp@3.0.0 && touch $@; }

@@ -8,12 +8,14 @@ from pathlib import Path
 from absl import flags
 
 from dual_net import config as net
+from dual_net import export
 from dual_net.config import DeviceConfig, SummaryConfig, TrainingConfig
 from flags import from_minigo
 from flags.definer import Definer
 from minigo import architecture, feature_sets
 from minigo.architecture import NetworkConfig
-from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
+from minigo.config import SEARCHES, EngineConfig, SearchConfig, SelfPlayConfig
+from minigo.game import MAX_KOMI
 from preprocessing.config import BigtableConfig, InputConfig, WindowConfig
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("presets/*.flags"))}
@@ -48,6 +50,8 @@ def new_registry() -> flags.FlagValues:
     _storage(Definer(registry))
     _bigtable(Definer(registry, BigtableConfig))
     _ray(Definer(registry))
+    _export(Definer(registry))
+    _engine(Definer(registry, EngineConfig()))
     from_minigo.define_all(Definer(registry))
     return registry
 
@@ -73,7 +77,7 @@ def _paths(define: Definer) -> None:
     define.string("work_dir", "The folder of the checkpoint that training starts from and updates.")
     define.string("selfplay_dir", "The folder for training records.")
     define.string("holdout_dir", "The folder for held-out records. Without it none are held out.")
-    define.string("output_dir", "The folder for the exported records.")
+    define.string("output_dir", "The folder for the records that are written.")
     define.string("sgf_dir", "The folder for an SGF file of each game.")
     define.string("eval_sgf_dir", "The folder for an SGF file of each game of the match.")
 
@@ -130,7 +134,9 @@ def _puct(define: Definer) -> None:
 
 
 def _selfplay(define: Definer) -> None:
-    define.number("komi", -361, 361, "Points added to White's score. A whole number allows draws.")
+    define.number(
+        "komi", -MAX_KOMI, MAX_KOMI, "Points added to White's score. A whole number allows draws."
+    )
     define.require("komi", lambda komi: komi * 2 % 1 == 0, "must be a multiple of 0.5")
     define.number("komi_stddev", 0, 20, "The spread of komi in self-play; 0 fixes it.")
     define.integer("parallel_games", 1, 4096, "Games that share each network batch.")
@@ -304,3 +310,19 @@ def _ray(define: Definer) -> None:
     define.string("ray_address", "Run workers on Ray: `local`, `auto` or the head's HOST:PORT.")
     define.number("ray_cpus_per_worker", 0.01, 1024, "The CPUs that Ray gives each worker.", 1.0)
     define.number("ray_gpus_per_worker", 0, 1, "The share of a GPU that each worker plays on.", 0)
+
+
+def _export(define: Definer) -> None:
+    define.choice("format", export.FORMATS, "What to write.", "savedmodel")
+    define.integer("batch_size", 1, 4096, "The positions that a compiled library takes at once.", 8)
+    define.string("target_cpu", "The oldest processor for it, such as x86-64. Default: this one.")
+    define.switch("freeze", "Also write a SavedModel, as --export_path with .savedmodel.")
+
+
+def _engine(define: Definer) -> None:
+    define.number("seconds_per_move", 0, 1e6, "Think this long on each move; 0 counts readouts.")
+    define.number("lag_seconds", 0, 60, "Time that each move may lose on its way to the clock.")
+    define.integer("tree_memory_mb", 1, 1 << 20, "The most memory for the search tree.")
+    define.switch("resign", "Resign hopeless games.")
+    define.switch("cgos_mode", "Take five seconds a move, unless the clock allows less.")
+    define.switch("kgs_mode", "Answer a pass with a pass whenever that does not cost the game.")

@@ -31,7 +31,6 @@ _REFUSED: dict[str, tuple[Any, str]] = {
     "trt_precision": ("fp32", _NO_TENSORRT),
     "quantize": (False, _NO_QUANTISATION),
     "quant_delay": ("716800", _NO_QUANTISATION),
-    "freeze": (False, "there are no frozen graphs; the file at --export_path plays as it is"),
     "bucket_name": (
         None,
         "a run directory must be a mounted path; mount the bucket, as with gcsfuse, "
@@ -68,10 +67,10 @@ _SELF_PLAY = ("softpick_move_cutoff", "resign_disable_pct", "verbose")
 ALSO_TAKEN: dict[str, tuple[str, ...]] = {
     "bootstrap": (*_NETWORK, "use_tpu"),
     "selfplay": (*_NETWORK, *_ENGINE),
-    "train": (*_NETWORK, "use_trt", "trt_max_batch_size", "trt_precision", "freeze", "bucket_name"),
+    "train": (*_NETWORK, "use_trt", "trt_max_batch_size", "trt_precision", "bucket_name"),
     "validate": (*_NETWORK, "expand_validation_dirs"),
     "evaluate": (*_NETWORK, *_SELF_PLAY),
-    "gtp": (*_NETWORK, *_SELF_PLAY, *PUCT_FIELDS, "max_game_length", "minigui_mode"),
+    "gtp": (*_NETWORK, *_SELF_PLAY, *PUCT_FIELDS, "search", "max_game_length", "minigui_mode"),
     "loop": (*_GRAPH, *_ENGINE, "bucket_name"),
 }
 

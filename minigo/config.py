@@ -58,3 +58,15 @@ class SelfPlayConfig:
     fastplay_readouts: int = 20
     softpick_move_cutoff: int | None = None  # None: N^2 // 24 * 2
     policy_softmax_temp: float = 0.98  # the exponent of the visits until then
+
+
+@dataclasses.dataclass(frozen=True)
+class EngineConfig:
+    """How the GTP engine spends time and memory, and how it ends a game."""
+
+    seconds_per_move: float = 0.0  # 0: `num_readouts`, or what a clock allows
+    lag_seconds: float = 0.1
+    tree_memory_mb: int = 256
+    resign: bool = True
+    cgos_mode: bool = False
+    kgs_mode: bool = False

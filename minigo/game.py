@@ -23,6 +23,7 @@ BLACK = 1
 WHITE = -1
 MIN_BOARD_SIZE = 5
 MAX_BOARD_SIZE = 19
+MAX_KOMI = 361
 
 _GTP_COLUMNS = "ABCDEFGHJKLMNOPQRST"
 
@@ -75,6 +76,8 @@ class TrainingGame:
     policy: np.ndarray  # [T, N*N + 1] float32
     value: np.ndarray  # [T] float32
     bleakest: Bleakest | None = None  # only if it was played out to test resignation
+    colours: tuple[int, ...] | None = None  # of each move, if they need not alternate
+    unknown: tuple[str, ...] = ()  # of the targets `value`, `score` and `ownership`
 
 
 def colour_of_move(move_number: int) -> int:

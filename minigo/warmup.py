@@ -10,7 +10,9 @@ from minigo import files, jit, model_file
 from minigo.architecture import ARCHITECTURES, NetworkConfig
 from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
 from minigo.go.position import Position
+from minigo.gtp import counting
 from minigo.inference.cpu_evaluator import CpuEvaluator
+from minigo.search.analysis import Analysis
 from minigo.selfplay import SelfPlay
 
 
@@ -39,5 +41,9 @@ def _use_every_kernel() -> None:
         while not games.done:
             games.step(evaluator)
     position = Position(5)
-    position.planes()
-    position.pass_alive()
+    position.play(0)
+    position.play(1, may_repeat=True)
+    counting.count(position, evaluator)
+    analysis = Analysis(evaluator, config, 5, 0, np.random.default_rng(0))
+    analysis.start(position)
+    analysis.root()

@@ -13,8 +13,20 @@ from preprocessing import remote, schema, shards
 from preprocessing.remote import Location, Url
 from preprocessing.schema import Shape
 
-# What a folder is searched for. A file that is named or matched by a glob may be called anything.
-_SUFFIXES = (".zz", ".tfrecord", ".tfrecords", ".tfrecord.gz", ".tfrecords.gz")
+
+class Kind(NamedTuple):
+    """What a folder is searched for. A file that is named or matched may be called anything."""
+
+    suffixes: tuple[str, ...]
+    contents: str
+    missing: str  # what a folder without any lacks
+
+
+RECORDS = Kind(
+    (".zz", ".tfrecord", ".tfrecords", ".tfrecord.gz", ".tfrecords.gz"),
+    "records",
+    f"*{schema.SUFFIX} files; `minigo selfplay` makes them",
+)
 
 
 class RecordFiles(NamedTuple):
@@ -39,9 +51,9 @@ class RecordFiles(NamedTuple):
             )
 
 
-def _is_record_file(name: str) -> bool:
+def _is_of(kind: Kind, name: str) -> bool:
     # Hidden files are unfinished, or are what macOS adds when it copies a folder.
-    return name.endswith(_SUFFIXES) and not name.startswith(".")
+    return name.lower().endswith(kind.suffixes) and not name.startswith(".")
 
 
 def _matches(location: Location) -> Sequence[Location]:
@@ -60,7 +72,7 @@ def _files_under(location: Location) -> Sequence[Location] | None:
     return sorted(path for path in location.rglob("*") if not path.is_dir())
 
 
-def _expand(name: str) -> Iterator[Location]:
+def _expand(name: str, kind: Kind) -> Iterator[Location]:
     matches = _matches(remote.locate(name))
     if not matches:
         raise InputError(f"{name} does not exist")
@@ -69,23 +81,21 @@ def _expand(name: str) -> Iterator[Location]:
         if inside is None:
             yield match
         else:
-            yield from (path for path in inside if _is_record_file(os.path.basename(path)))
+            yield from (path for path in inside if _is_of(kind, os.path.basename(path)))
 
 
-def find(names: Sequence[str]) -> list[Location]:
+def find(names: Sequence[str], kind: Kind = RECORDS) -> list[Location]:
     """Expands files, folders and globs, local or behind URLs. Each file comes once."""
     if not names:
-        raise InputError("name at least one file or folder of records")
+        raise InputError(f"name at least one file or folder of {kind.contents}")
     found: dict[Location, Location] = {}
     for name in names:
         try:
-            paths = list(_expand(name))
+            paths = list(_expand(name, kind))
         except OSError as error:
             raise InputError(f"cannot read {name}: {error.strerror}") from None
         if not paths:
-            raise InputError(
-                f"{name} holds no *{schema.SUFFIX} files; `minigo selfplay` makes them"
-            )
+            raise InputError(f"{name} holds no {kind.missing}")
         found.update({path if isinstance(path, Url) else path.resolve(): path for path in paths})
     return list(found.values())
 

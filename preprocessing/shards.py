@@ -69,6 +69,7 @@ def serialise(values: dict[str, Any], base: bytes = b"") -> bytes:
 def encode_game(played: TrainingGame) -> Iterator[bytes]:
     """Yields a serialised `tf.train.Example` for each recorded position."""
     game = played.game
+    unknown = (*played.unknown, *(("score", "ownership") if game.resigned else ()))
     common = serialise(
         {
             **header(Shape(game.board_size, played.input_features)),
@@ -80,10 +81,7 @@ def encode_game(played: TrainingGame) -> Iterator[bytes]:
             "game_length": len(game.moves),
             "game_evaluations": played.evaluations,
             schema.BLEAKEST_KEY: played.bleakest.value if played.bleakest else schema.NOT_MEASURED,
-            "policy_weight": 1.0,
-            "value_weight": 1.0,
-            "score_weight": float(not game.resigned),
-            "ownership_weight": float(not game.resigned),
+            **{key: float(key.partition("_")[0] not in unknown) for key in schema.WEIGHT_KEYS},
         }
     )
     for row, move_number in enumerate(played.move_numbers.tolist()):
@@ -93,7 +91,7 @@ def encode_game(played: TrainingGame) -> Iterator[bytes]:
             "legal": played.legal[row].tobytes(),
             "value_target": float(played.value[row]),
             "move_number": move_number,
-            "to_play": colour_of_move(move_number),
+            "to_play": played.colours[row] if played.colours else colour_of_move(move_number),
         }
         yield serialise(position, base=common)
 

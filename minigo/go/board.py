@@ -159,7 +159,10 @@ def _repeats_position(board: Board, cell: int) -> bool:
 
 
 @inline_kernel
-def _has_liberty_after(board: Board, cell: int) -> bool:
+def is_playable(board: Board, cell: int) -> bool:
+    """Whether a cell is empty, and a stone of the mover's would have a liberty there."""
+    if board.stones[cell] != EMPTY:
+        return False
     for step in NEIGHBOURS:
         colour = board.stones[cell + step]
         if colour == EMPTY:
@@ -172,7 +175,7 @@ def _has_liberty_after(board: Board, cell: int) -> bool:
 @inline_kernel
 def is_legal_cell(board: Board, cell: int) -> bool:
     """Whether the mover may put a stone on a cell: empty, no suicide, no repeated position."""
-    if board.stones[cell] != EMPTY or not _has_liberty_after(board, cell):
+    if not is_playable(board, cell):
         return False
     # An earlier position can only come back through a cell that has held a stone before.
     return not (board.was_played[cell] and _repeats_position(board, cell))

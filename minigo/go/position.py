@@ -1,5 +1,8 @@
 """One game for Python callers: the kernels behind a checked interface."""
 
+import contextlib
+import copy
+from collections.abc import Iterable, Mapping
 from typing import Self
 
 import numpy as np
@@ -18,9 +21,9 @@ class IllegalMoveError(InputError):
 class Position:
     """A game in progress. Moves are actions: row * N + col, or N*N to pass."""
 
-    def __init__(self, board_size: int, komi: float = 7.5) -> None:
+    def __init__(self, board_size: int, komi: float = 7.5, max_moves: int = 0) -> None:
         self.board_size = board_size
-        self.board = go.new_boards(1, board_size, komi)[0]
+        self.board = go.new_boards(1, board_size, komi, max_moves)[0]
 
     @classmethod
     def after(cls, game: Game) -> Self:
@@ -45,15 +48,68 @@ class Position:
         go.legal_moves(self.board, legal)
         return legal
 
-    def play(self, action: int) -> None:
-        """Plays the next move, or raises IllegalMoveError."""
+    def copy(self) -> Self:
+        twin = copy.copy(self)
+        twin.board = np.array([self.board], go.BOARD)[0]
+        return twin
+
+    def neighbours(self, actions: Iterable[int]) -> set[int]:
+        """The points next to any of these."""
+        size = self.board_size
+        return {
+            (row + down) * size + col + across
+            for row, col in (divmod(action, size) for action in actions)
+            for down, across in ((-1, 0), (0, -1), (0, 1), (1, 0))
+            if 0 <= row + down < size and 0 <= col + across < size
+        }
+
+    def chains(self) -> list[list[int]]:
+        """The actions of each chain's stones."""
+        chains: dict[int, list[int]] = {}
+        for action in np.flatnonzero(self.stones).tolist():
+            chains.setdefault(self.board.head[self._cell(action)], []).append(action)
+        return list(chains.values())
+
+    def give_turn(self, colour: int) -> None:
+        """Lets a colour move next, whoever moved last."""
+        if colour != self.to_play:
+            self.board.to_play, self.board.passes = colour, 0
+
+    def play(self, action: int, may_repeat: bool = False) -> None:
+        """Plays the next move, or raises IllegalMoveError. `may_repeat` lifts all ko rules."""
         if not 0 <= action <= self.board_size**2:
             raise IllegalMoveError(f"action {action} is off the board")
         if self.board.num_moves == go.MAX_MOVES:
             raise IllegalMoveError(f"a game can have at most {go.MAX_MOVES} moves")
-        if not self.legal_moves()[action]:
+        is_allowed = go.is_playable if may_repeat else go.is_legal_cell
+        if action < self.board_size**2 and not is_allowed(self.board, self._cell(action)):
             raise IllegalMoveError(f"{to_gtp(action, self.board_size)} is illegal")
         go.play(self.board, int(action))
+
+    def set_up(self, points: Mapping[int, int], to_play: int) -> None:
+        """Puts a colour, or 0, on some points. If that changes any, the game starts anew there."""
+        wanted = self.stones.ravel()
+        wanted[list(points)] = list(points.values())
+        if (wanted != self.stones.ravel()).any():
+            self.board = self._board_with(wanted)
+        self.give_turn(to_play)
+
+    def _board_with(self, stones: np.ndarray) -> go.Board:
+        fresh = Position(self.board_size, self.board.komi, self.board.max_moves)
+        # If every chain has a liberty in the end, none is captured or suicidal on the way.
+        with contextlib.suppress(IllegalMoveError):
+            for action in np.flatnonzero(stones).tolist():
+                fresh.give_turn(stones[action])
+                fresh.play(action)
+        if (fresh.stones.ravel() != stones).any():
+            raise IllegalMoveError("stones are set up without a liberty")
+        board = fresh.board
+        board.hashes[0], board.num_moves, board.past[:] = board.hashes[board.num_moves], 0, 0
+        return board
+
+    def _cell(self, action: int) -> int:
+        row, col = divmod(int(action), self.board_size)
+        return (row + 1) * go.STRIDE + col + 1
 
     def planes(self, input_features: str = feature_sets.DEFAULT) -> np.ndarray:
         """[N, N, P] uint8, the network's input."""

@@ -20,6 +20,7 @@ from minigo.search.tree import (
     SearchResult,
     Tree,
     back_up,
+    best_allowed,
     find_child,
     start_node,
 )
@@ -30,6 +31,7 @@ class Forest(NamedTuple):
 
     settings: puct.Settings
     parallel_readouts: int
+    bans: np.ndarray  # [2, A] int64, the plies for which Black and White must leave out a move
     roots: np.ndarray  # [G] BOARD
     sizes: np.ndarray  # [G] int64, the nodes in use; 0 until the root is evaluated
     nodes: np.ndarray  # [G, M] NODE
@@ -64,6 +66,16 @@ def _follow(forest: Forest, game: int, board: Board, room: int, scratch: Board) 
     go.copy_board(board, forest.roots[game])
 
 
+@kernel
+def _next_best(prior: np.ndarray, bans: np.ndarray, ply: int, scores: np.ndarray) -> int:
+    """The best move that is not banned, or else a pass."""
+    for action in range(len(scores)):
+        if bans[action] > ply:
+            scores[action] = -np.inf
+    best = best_allowed(scores, prior)
+    return best if best >= 0 else len(scores) - 1
+
+
 @inline_kernel
 def _descend(forest: Forest, game: int, leaves: Leaves) -> int:
     """Walks to a node that is new, waits for the network or ends the game."""
@@ -76,12 +88,18 @@ def _descend(forest: Forest, game: int, leaves: Leaves) -> int:
         if tree.nodes[node].visits == 0 or tree.nodes[node].num_actions == 0:
             return node
         parent = node
+        ply, bans = (
+            board.num_moves - forest.roots[game].num_moves,
+            forest.bans[(1 - board.to_play) // 2],
+        )
         # After a pass, look first at what a second one would settle.
-        may_end = board.passes > 0 and tree.prior[parent, passing] > 0
+        may_end = board.passes > 0 and tree.prior[parent, passing] > 0 and bans[passing] <= ply
         if may_end and find_child(tree, parent, passing) == NO_NODE:
             action = passing
         else:
             action = puct.next_action(tree, parent, forest.settings, leaves.scores)
+        if bans[action] > ply:
+            action = _next_best(tree.prior[parent], bans, ply, leaves.scores)
         go.play(board, action)
         node = find_child(tree, parent, action)
     start_node(tree, forest.sizes[game], parent, action)
@@ -153,6 +171,7 @@ class PuctTrees:
         self.forest = Forest(
             puct.Settings._make([*map(float, constants), config.target_pruning]),
             config.parallel_readouts,
+            bans=np.zeros((2, board_size**2 + 1), np.int64),
             roots=go.new_boards(games, board_size, 0),
             sizes=np.zeros(games, np.int64),
             nodes=np.zeros((games, capacity), NODE),
@@ -192,7 +211,7 @@ class PuctTrees:
             self.follow(game, boards[game], readouts[game])
         grow(((readouts >= 0) & (forest.sizes[:games] == 0)).astype(np.int64))
         result.prior[:] = forest.prior[:games, ROOT]
-        for game in np.flatnonzero(explore & (readouts >= 0)):
+        for game in np.flatnonzero(explore & (readouts >= 0)).tolist():
             self._add_noise(forest.prior[game, ROOT])
         grow(readouts.copy())
         _conclude(forest, readouts, self.batch.leaves.scores, result)

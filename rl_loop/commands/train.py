@@ -7,6 +7,7 @@ With --use_bt it needs no FILES: it waits for fresh games in Bigtable, and draws
 from __future__ import annotations
 
 import contextlib
+import re
 import time
 from typing import TYPE_CHECKING, Any, Callable
 
@@ -39,7 +40,7 @@ _BENCHMARKS = ("data_benchmark", "infeed_benchmark")
 
 ARGUMENTS = "FILES..."
 FLAGS = (
-    *("work_dir", "export_path", "load_file", "steps_to_train", "num_examples"),
+    *("work_dir", "export_path", "load_file", "steps_to_train", "num_examples", "freeze"),
     *fields_of(DeviceConfig, TrainingConfig, InputConfig, NetworkConfig, SummaryConfig),
     *("run_progress", "training_seed", "keep_checkpoint_max", "dump_graph", "use_synthetic_data"),
     *(*_BENCHMARKS, "benchmark_epochs", "benchmark_elements"),
@@ -56,6 +57,8 @@ def run(settings: Settings) -> dict[str, Any]:
         raise InputError("--steps_to_train and --num_examples both set the length; give one")
     if settings.profile and settings.work_dir is None:
         raise InputError("--profile needs a --work_dir for its trace")
+    if settings.freeze and (settings.export_path is None or device.keras_backend == "jax"):
+        raise InputError("--freeze needs an --export_path, and TensorFlow as the --keras_backend")
     table, trains = configs.bigtable(settings), not _benchmarks(settings)
     if table and settings.use_synthetic_data:
         raise InputError("--use_bt and --use_synthetic_data both supply the examples; give one")
@@ -134,7 +137,18 @@ def _run_on(
         console.say(f"Wrote {export_path}.")
     if result["steps"] < steps:
         raise KeyboardInterrupt
+    if settings.freeze:
+        result["saved_model"] = _freeze(estimator, str(export_path))
     return {**result, **facts, "model": export_path and str(export_path)}
+
+
+def _freeze(estimator: Estimator, export_path: str) -> str:
+    from dual_net.export import saved_model  # It needs TensorFlow, which loads late.
+
+    target = re.sub(r"(\.safetensors)?$", ".savedmodel", export_path, count=1)
+    error = saved_model.export(estimator.model(), remote.locate(target))
+    console.say(f"Wrote {target}, which is within {error:.0e} of the model.")
+    return target
 
 
 def _export_path(settings: Settings) -> remote.Location | None:

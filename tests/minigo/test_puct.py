@@ -5,6 +5,7 @@ import pytest
 
 from minigo import resignation
 from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.evaluator import Prediction
 from minigo.game import colour_of_move
 from minigo.go import board as go
 from minigo.go.position import Position
@@ -136,10 +137,20 @@ def test_games_end_at_the_longest_length(evaluator):
     assert {len(g.game.moves) for g in play(evaluator, 4, max_game_length=6)} == {6}
 
 
+class BelievesInKomi:
+    """Sure that whoever gets komi will win, though it plays at random."""
+
+    input_features = "tactical"
+
+    def evaluate(self, planes, komi):
+        zeros = np.zeros((len(planes), 26), np.float32)
+        return Prediction(zeros, np.tanh(komi), zeros[:, 0].copy(), zeros[:, 1:])
+
+
 @pytest.mark.parametrize("search", ["gumbel", "puct"])
-def test_hopeless_games_are_resigned_but_some_are_played_out(evaluator, search):
-    config = dataclasses.replace(MINIGO, search=search, resign_threshold=-0.1, num_readouts=12)
-    games = play(evaluator, 40, config, resign_disable_pct=0.3)
+def test_hopeless_games_are_resigned_but_some_are_played_out(search):
+    config = dataclasses.replace(MINIGO, search=search, resign_threshold=-0.9, num_readouts=12)
+    games = play(BelievesInKomi(), 40, config, resign_disable_pct=0.3)
     resigned, tested = [g for g in games if g.game.resigned], [g for g in games if g.bleakest]
     assert len(resigned) > 10
     assert len(tested) > 4

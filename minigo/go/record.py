@@ -1,0 +1,69 @@
+"""A game as people keep it: stones may be set up, and either colour may move at any time."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from minigo.errors import InputError
+from minigo.go.board import MAX_MOVES
+from minigo.go.position import Position
+
+
+class Move(NamedTuple):
+    colour: int
+    action: int
+    may_repeat: bool = False  # an earlier position, as some rules allow
+
+
+class Setup(NamedTuple):
+    points: Mapping[int, int]  # for each action BLACK, WHITE, or 0 to clear it
+    to_play: int
+
+
+class Result(NamedTuple):
+    winner: int  # 0 for a draw
+    margin: float | None = None  # in points; None after a resignation, or if it is not told
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    board_size: int
+    komi: float | None = None  # None if it is not told, which counts as 0
+    steps: tuple[Move | Setup, ...] = ()
+    handicap: int = 0
+    result: Result | None = None
+
+    @property
+    def moves(self) -> list[Move]:
+        return [step for step in self.steps if isinstance(step, Move)]
+
+    def before_move(self, number: int) -> "Record":
+        """The game until just before a move, counted from 1."""
+        indices = [at for at, step in enumerate(self.steps) if isinstance(step, Move)]
+        end = indices[number - 1] if number <= len(indices) else None
+        turn = () if end is None else (Setup({}, self.moves[number - 1].colour),)
+        return dataclasses.replace(self, steps=self.steps[:end] + turn)
+
+    def start(self) -> Position:
+        return Position(self.board_size, self.komi or 0.0, MAX_MOVES)
+
+    def replay(self, position: Position) -> Iterator[Move]:
+        """Takes every step on a position from `start`, and yields each move just before it."""
+        number = 0
+        for step in self.steps:
+            if isinstance(step, Setup):
+                position.set_up(step.points, step.to_play)
+                continue
+            number += 1
+            position.give_turn(step.colour)
+            yield step
+            try:
+                position.play(step.action, step.may_repeat)
+            except InputError as error:
+                raise InputError(f"move {number}: {error}") from None
+
+    def final_position(self) -> Position:
+        position = self.start()
+        for _ in self.replay(position):
+            pass
+        return position

@@ -1,0 +1,1 @@
+"""A Go engine that speaks the Go Text Protocol. docs/gui.md says what it understands."""

@@ -1,0 +1,72 @@
+"""Reads komi and results, which servers and publishers each write in their own way.
+
+Chinese counting is in stones, each worth two points: 3.75 of them are a komi of 7.5. A quarter
+gives that away, since points come only in halves.
+"""
+
+import re
+import unicodedata
+
+from minigo.errors import InputError
+from minigo.game import BLACK, MAX_KOMI, WHITE
+from minigo.go.record import Result
+
+# 6.5 or 6,5; 6目半 (6 points and a half); 半目; 1又3/4子 (stones); 3/4子.
+_AMOUNT = re.compile(
+    r"(?P<whole>[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?![\d/]))?\s*(?:又?(?P<top>\d)/(?P<bottom>[24]))?"
+    r"\s*(?:目|집|(?P<stones>子))?\s*(?P<half>[半반])?(?P<half_stone>子)?"
+)
+_COLOURS = {"b": BLACK, "w": WHITE, "黒": BLACK, "黑": BLACK, "흑": BLACK, "白": WHITE, "백": WHITE}
+_STANDARD = re.compile(r"(b|w)(?:lack|hite)?\s*(?:\+|wins|won|$)(?:\s*by)?\s*(.*)")
+_IN_WORDS = re.compile(r"([黒黑흑白백])([^黒黑흑白백]*[勝胜승].*)")
+_DRAWS = ("0", "draw", "jigo", "持碁", "ジゴ", "和棋", "무승부")
+# Fox writes komi in hundredths. No real komi is this large.
+_HUNDREDTHS_FROM = 200
+_FOX_HUNDREDTHS_FROM = 25
+
+
+def _plain(text: str) -> str:
+    return unicodedata.normalize("NFKC", text[:200]).strip().lower()
+
+
+def _amount(text: str) -> tuple[float, bool] | None:
+    """The first number, and whether it is said to be in stones."""
+    for match in _AMOUNT.finditer(text):
+        if match["whole"] or match["top"] or match["half"]:
+            number = float((match["whole"] or "0").replace(",", "."))
+            number += int(match["top"] or 0) / int(match["bottom"] or 1) + 0.5 * bool(match["half"])
+            return number, bool(match["stones"] or match["half_stone"])
+    return None
+
+
+def _in_points(number: float, in_stones: bool) -> float:
+    return 2 * number if in_stones or number % 0.5 == 0.25 else number
+
+
+def komi(text: str, from_fox: bool = False) -> float | None:
+    """None if the text is empty."""
+    if _plain(text) in ("", "?", "none"):
+        return None
+    amount = _amount(_plain(text))
+    if amount is None:
+        raise InputError(f"its komi, {text[:20]!r}, is not a number")
+    number, in_stones = amount
+    if number % 25 == 0 and abs(number) >= (_FOX_HUNDREDTHS_FROM if from_fox else _HUNDREDTHS_FROM):
+        number /= 100
+    if abs(number) > MAX_KOMI:
+        raise InputError(f"its komi, {text[:20]!r}, is beyond {MAX_KOMI}")
+    return _in_points(number, in_stones)
+
+
+def result(text: str, in_stones: bool = False) -> Result | None:
+    """None for a game that is void, unfinished, or told in words that are not known here."""
+    text = _plain(text)
+    if text in _DRAWS:
+        return Result(0, 0.0)
+    match = _STANDARD.fullmatch(text) or _IN_WORDS.search(text)
+    if match is None:
+        return None
+    # In brackets there may be a count of moves.
+    amount = _amount(re.sub(r"\(.*|\d+\s*(?:手|수|moves)", "", match[2]))
+    margin = _in_points(amount[0], amount[1] or in_stones) if amount else 0
+    return Result(_COLOURS[match[1]], margin if 0 < margin <= 2 * MAX_KOMI else None)

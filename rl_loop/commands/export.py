@@ -1,0 +1,44 @@
+"""Writes a model for other programs, and checks the result against the model.
+
+--format=savedmodel makes --export_path a TensorFlow SavedModel. --format=aot compiles a shared
+library that needs no TensorFlow, and puts it and its C header there; that takes a C++ compiler.
+"""
+
+from typing import Any
+
+from dual_net import runtime
+from dual_net.export import aot
+from flags.settings import Settings
+from minigo import model_file
+from minigo.model_file import Model
+from preprocessing import remote
+from rl_loop import console
+
+ARGUMENTS = ""
+FLAGS = ("load_file", "export_path", "format", "batch_size", "target_cpu", "board_size")
+
+
+def run(settings: Settings) -> dict[str, Any]:
+    stored = model_file.load(settings.required_path("load_file"))
+    model = Model(settings.on_given_board(stored.config), stored.weights, stored.step)
+    if settings.format == "aot":
+        return _library(settings, model)
+    target = remote.locate(settings.export_path or str(settings.required_path("export_path")))
+    runtime.start()
+    remote.require_writable_file(remote.locate(f"{target}/saved_model.pb"))
+    from dual_net.export import saved_model
+
+    error = saved_model.export(model, target)
+    console.say(f"Wrote {target}, which is within {error:.0e} of the model.")
+    return {"path": str(target), "error": error}
+
+
+def _library(settings: Settings, model: Model) -> dict[str, Any]:
+    target = settings.required_path("export_path")
+    aot.find_compiler()
+    runtime.start()
+    console.note("Compiling ...")
+    made = aot.export(model, target, settings.batch_size, settings.target_cpu)
+    console.say(f"Wrote {made.library} and {made.header}, within {made.error:.0e} of the model.")
+    paths = {"path": target, "library": made.library, "header": made.header}
+    return {**{name: str(path) for name, path in paths.items()}, "error": made.error}
