@@ -152,7 +152,8 @@ def _summary(columns: Columns, row: int) -> GameSummary:
     return GameSummary(
         *(name, length, columns["outcome"][row], columns["game_evaluations"][row]),
         bleakest=bleakest if abs(bleakest) <= 1 else None,
-        resigned=columns["move_number"][row] == length > 0,  # No move followed its last position.
+        # No move followed its last position.
+        resigned=bool(name) and columns["move_number"][row] == length,
     )
 
 

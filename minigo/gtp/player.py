@@ -62,18 +62,14 @@ class Player:
         stay = self.analysis.root()._replace(action=passing, line=(passing,))
         best = moves[0] if moves else stay
         stone = next((move for move in moves if move.action != passing), None)
-        if cleanup:
-            capture = stone and self._capture(position, stone)
-            if capture:
-                return capture
-        elif self._gives_up(position, best):
-            return None
-        is_answer = self._config.kgs_mode and position.board.passes > 0
-        if is_answer and min(best.value, self._counted_lead(position)) > 0:
-            return stay
+        if cleanup and stone and (capture := self._capture(position, stone)):
+            return capture
         if best.action == passing and stone and not self._may_pass(position, stone):
-            return stone
-        return best
+            best = stone
+        if not cleanup and self._gives_up(position, best):
+            return None
+        is_answer = self._config.kgs_mode and position.board.passes > 0 and not cleanup
+        return stay if is_answer and best.value > 0 and self._counted_lead(position) > 0 else best
 
     def handicap(self, stones: int) -> list[int]:
         """The standard points, and then the network's choices. They may be fewer than asked for."""

@@ -35,11 +35,15 @@ def _is_utf8(data: bytes) -> bool:
 
 
 def _decode(game: bytes) -> str:
-    """The reading that leaves the most values properly closed, and then the likeliest text."""
     readings = (game.decode(name, "replace") for name in (*_declared(game), *_USUAL))
-    return max(
-        readings, key=lambda text: (len(_END_OF_VALUE.findall(text)), -len(_UNLIKELY.findall(text)))
-    )
+    return max(readings, key=_plausibility)
+
+
+def _plausibility(text: str) -> tuple[int, int]:
+    """First brackets that end a value against those that stand astray, and then the characters."""
+    proper = len(_END_OF_VALUE.findall(text))
+    astray = text.count("]") - text.count("\\]") - proper
+    return proper - astray, -len(_UNLIKELY.findall(text))
 
 
 def _declared(game: bytes) -> tuple[str, ...]:

@@ -60,7 +60,7 @@ def read(data: bytes) -> Iterator[Record | InputError]:
         )
         at = start + length - len(lead)
         try:
-            _require_whole(tokens, data, at, is_long=length > MAX_GAME_BYTES // 2)
+            _require_whole(tokens, data[start:at], data[at : at + 20])
         except InputError as error:
             at, is_damaged = _next_game(data, opening.end()), True
             yield error
@@ -76,16 +76,18 @@ def _next_game(data: bytes, at: int) -> int:
     return match.start() if match else len(data)
 
 
-def _require_whole(tokens: list[Token], data: bytes, end: int, is_long: bool) -> None:
+def _require_whole(tokens: list[Token], taken: bytes, rest: bytes) -> None:
     steps = ((text == b"(") - (text == b")") for kind, text in tokens if kind == "D")
     depths = list(itertools.accumulate(steps))
     if max(depths) > MAX_NESTING:
         raise InputError(f"its variations nest more than {MAX_NESTING:,} deep")
-    if depths[-1] and is_long:
+    if not depths[-1]:
+        return
+    if not rest.strip() or encodings.GAME_START.search(taken + rest, 1):
+        raise InputError("it is cut short")
+    if len(taken) > MAX_GAME_BYTES // 2:
         raise InputError(f"it does not end within {MAX_GAME_BYTES >> 20} MiB")
-    if depths[-1]:
-        rest = data[end : end + 20].decode(errors="replace").strip()
-        raise InputError(f"it is cut short or not SGF at {rest!r}" if rest else "it is cut short")
+    raise InputError(f"it is cut short or not SGF at {rest.decode(errors='replace').strip()!r}")
 
 
 def _main_line(tokens: list[Token]) -> list[Node]:
