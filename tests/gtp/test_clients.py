@@ -84,7 +84,7 @@ def test_kgs(process):
     assert re.fullmatch(MOVE, gtp("final_status_list dead", "kgs-genmove_cleanup b"))
     gtp("kgs-game_over", "kgs-time_settings none", "kgs-time_settings canadian 60 30 5")
     # Under these rules the server judges repeats.
-    gtp.draw("X O . . .\n. X O . .\nX O . . .\n" + ". . . . .\n" * 2)
+    gtp.draw("X O . . .\n. X . . .\nX . . . .\n" + ". . . . .\n" * 2)
     assert gtp("play w A4", "play b A5", "list_stones b") == "A5 B4 A3"
 
 
