@@ -27,7 +27,7 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("minigo needs Python 3.11 or newer; name one, as in: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	@echo "Installing into .venv; TensorFlow makes this take a minute or two."
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[test,bigtable,ray]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[test,bigtable,onnx,ray]'
 	@touch $@
 
 # The stock TensorFlow on which Graphcore's SDK is built. Installing minigo must leave it alone.

@@ -66,6 +66,11 @@ class Estimator:
         return int(self._optimizer.iterations.numpy())
 
     @property
+    def keras_model(self) -> keras.Model:
+        """The compiled model, with the latest weights. It takes `objective.to_keras` batches."""
+        return self._model
+
+    @property
     def learning_rate(self) -> float:
         sgd = self.config.training.sgd
         return optimizer.sgd_rate(sgd, self.plan, self.step) if sgd else self.schedule.learning_rate

@@ -55,6 +55,14 @@ class _Notes:
     evaluations: int = 0
     decided_plies: int = 0
 
+    def add(self, value: float, evaluations: int, searched: bool) -> None:
+        """For the next move, with the mover's value."""
+        if searched:
+            self.searched[len(self.values)] = value
+        self.values.append(colour_of_move(len(self.values)) * value)
+        self.evaluations += evaluations
+        self.decided_plies = self.decided_plies + 1 if abs(value) > _DECIDED_VALUE else 0
+
 
 class SelfPlay:
     """Keeps `parallel_games` games going, and starts `num_games` in all (None: no end)."""
@@ -70,8 +78,10 @@ class SelfPlay:
         self._config = config
         self._readouts = search.num_readouts
         self._is_puct = search.is_puct
-        cutoff = config.softpick_move_cutoff
-        self._soft_moves = config.board_size**2 // 24 * 2 if cutoff is None else cutoff
+        area, cutoff = config.board_size**2, config.softpick_move_cutoff
+        self._opening_moves = int(_OPENING_SHARE_OF_BOARD * area)
+        if search.is_puct:
+            self._opening_moves = area // 24 * 2 if cutoff is None else cutoff
         self.resign_threshold = search.resign_threshold  # It may be moved between steps.
         self._resigns = search.resign_threshold > resignation.NEVER
         self._rng = rng
@@ -98,18 +108,25 @@ class SelfPlay:
         result = self._search.run(self._boards, evaluator, readouts, explore=full)
         self.evaluations += int(result.evaluations.sum())
 
+        actions, resigning = np.full(len(self._boards), SKIP), set()
+        values, evaluations = result.value.tolist(), result.evaluations.tolist()
+        for slot, notes in self._playing.items():
+            searched, move_number = readouts[slot] > 0, len(notes.values)
+            action = self._choose(slot, move_number, result)
+            if full[slot]:
+                notes.policies[move_number] = result.policy[slot].astype(np.float32)
+            notes.add(values[slot], evaluations[slot], searched)
+            if searched and notes.may_resign and values[slot] < self.resign_threshold:
+                resigning.add(slot)
+            else:
+                actions[slot] = action
+
         finished = []
-        for slot, notes in list(self._playing.items()):
-            board = self._boards[slot]
-            action = self._choose(slot, result)
-            self._note(slot, result, searched=readouts[slot] > 0, recorded=full[slot])
-            hopeless = readouts[slot] > 0 and result.value[slot] < self.resign_threshold
-            resigned = int(board.to_play) if hopeless and notes.may_resign else 0
-            if not resigned:
-                go.play(board, action)
-            if resigned or scoring.is_over(board):
-                finished.append(self._finish_game(slot, player, evaluator.input_features, resigned))
-                self._start_game(slot)
+        over = np.flatnonzero(scoring.advance(self._boards, actions)).tolist()
+        for slot in sorted({*over, *resigning}):
+            played = self._finish_game(slot, player, evaluator.input_features, slot in resigning)
+            finished.append(played)
+            self._start_game(slot)
         return finished
 
     def _effort(self, notes: _Notes) -> tuple[int, bool]:
@@ -134,39 +151,28 @@ class SelfPlay:
         may_resign = self._resigns and self._rng.random() >= config.resign_disable_pct
         self._playing[slot] = _Notes(may_resign)
 
-    def _note(self, slot: int, result: SearchResult, searched: bool, recorded: bool) -> None:
-        notes, value = self._playing[slot], float(result.value[slot])
-        move_number = len(notes.values)
-        if searched:
-            notes.searched[move_number] = value
-        if recorded:
-            notes.policies[move_number] = result.policy[slot].astype(np.float32)
-        notes.values.append(colour_of_move(move_number) * value)
-        notes.evaluations += int(result.evaluations[slot])
-        notes.decided_plies = notes.decided_plies + 1 if abs(value) > _DECIDED_VALUE else 0
-
-    def _choose(self, slot: int, result: SearchResult) -> int:
+    def _choose(self, slot: int, move_number: int, result: SearchResult) -> int:
         """The move to play. Under PUCT's soft pick it also softens the game's policy target."""
-        config, move_number = self._config, len(self._playing[slot].values)
-        in_opening = move_number + 1 <= _OPENING_SHARE_OF_BOARD * config.board_size**2
-        odds = np.zeros(0)
-        if self._is_puct:
-            if move_number < self._soft_moves:
-                odds = result.policy[slot] ** config.policy_softmax_temp
+        if move_number < self._opening_moves:
+            odds = np.zeros(0)
+            if self._is_puct:
+                odds = result.policy[slot] ** self._config.policy_softmax_temp
                 result.policy[slot], odds = odds / odds.sum(), odds[:-1]
-        elif in_opening and self._rng.random() < _OPENING_SAMPLE_RATE:
-            odds = result.prior[slot].astype(np.float64) ** (1 / _OPENING_TEMPERATURE)
-        if not odds.any():
-            return int(result.action[slot])
-        return int(self._rng.choice(len(odds), p=odds / odds.sum()))
+            elif self._rng.random() < _OPENING_SAMPLE_RATE:
+                odds = result.prior[slot].astype(np.float64) ** (1 / _OPENING_TEMPERATURE)
+            if odds.any():
+                return int(self._rng.choice(len(odds), p=odds / odds.sum()))
+        return int(result.action[slot])
 
     def _finish_game(
-        self, slot: int, player: str, input_features: str, resigned: int
+        self, slot: int, player: str, input_features: str, resigned: bool
     ) -> TrainingGame:
         board, notes = self._boards[slot], self._playing.pop(slot)
-        game = finished_game(board, player, player, resigned)
+        game = finished_game(
+            board, player, player, resigned * colour_of_move(len(notes.values) - 1)
+        )
         # The position in which a player resigns has no move, but it was searched.
-        moves = np.array(game.moves + (game.board_size**2,) * bool(resigned))
+        moves = np.array(game.moves + (game.board_size**2,) * resigned)
         size, length = game.board_size, len(moves)
         legal = np.empty((length, size * size + 1), np.uint8)
         num_planes = feature_sets.num_planes(input_features)

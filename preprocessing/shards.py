@@ -57,20 +57,24 @@ def header(shape: Shape) -> dict[str, Any]:
     }
 
 
-def serialise(values: dict[str, Any], base: bytes = b"") -> bytes:
-    """The example `base`, with more keys."""
+def _example(values: dict[str, Any], base: bytes = b"") -> Any:
     example = tfrecord.Example.FromString(base)
     features = example.features.feature
     for key, value in values.items():
         getattr(features[key], _LISTS[key]).value.append(value)
-    return example.SerializeToString(deterministic=True)
+    return example
+
+
+def serialise(values: dict[str, Any], base: bytes = b"") -> bytes:
+    """The example `base`, with more keys."""
+    return _example(values, base).SerializeToString(deterministic=True)
 
 
 def encode_game(played: TrainingGame) -> Iterator[bytes]:
     """Yields a serialised `tf.train.Example` for each recorded position."""
     game = played.game
     unknown = (*played.unknown, *(("score", "ownership") if game.resigned else ()))
-    common = serialise(
+    example = _example(
         {
             **header(Shape(game.board_size, played.input_features)),
             "game_id": played.game_id.encode(),
@@ -84,16 +88,21 @@ def encode_game(played: TrainingGame) -> Iterator[bytes]:
             **{key: float(key.partition("_")[0] not in unknown) for key in schema.WEIGHT_KEYS},
         }
     )
-    for row, move_number in enumerate(played.move_numbers.tolist()):
-        position = {
-            "x": played.planes[row].tobytes(),
-            "pi": played.policy[row].astype("<f4").tobytes(),
-            "legal": played.legal[row].tobytes(),
-            "value_target": float(played.value[row]),
-            "move_number": move_number,
-            "to_play": played.colours[row] if played.colours else colour_of_move(move_number),
-        }
-        yield serialise(position, base=common)
+    numbers = played.move_numbers.tolist()
+    columns: dict[str, Iterable[Any]] = {
+        "x": map(np.ndarray.tobytes, played.planes),
+        "pi": map(np.ndarray.tobytes, played.policy.astype("<f4")),
+        "legal": map(np.ndarray.tobytes, played.legal),
+        "value_target": played.value.tolist(),
+        "move_number": numbers,
+        "to_play": played.colours or map(colour_of_move, numbers),
+    }
+    # Changing one message in place is several times as fast as making one for each position.
+    slots = [getattr(example.features.feature[key], _LISTS[key]).value for key in columns]
+    for values in zip(*columns.values()):
+        for slot, value in zip(slots, values):
+            slot[:] = (value,)
+        yield example.SerializeToString(deterministic=True)
 
 
 def dumps(games: Iterable[TrainingGame]) -> bytes:

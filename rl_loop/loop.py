@@ -141,10 +141,11 @@ class _Loop:
         config, state = self._config, self._state
         self._housekeeper.require_space()
         self._workers.check()
-        self._holdout.take_all()
-        while self._wants_games() and (positions := self._replay.take()):
-            state.credit += config.sample_reuse * positions
-        self._keep_pace()
+        with state.timing("intake"):
+            self._holdout.take_all()
+            while self._wants_games() and (positions := self._replay.take()):
+                state.credit += config.sample_reuse * positions
+            self._keep_pace()
 
         steps = self._next_steps()
         if self._wants_games():
@@ -184,13 +185,14 @@ class _Loop:
         return self._trainer.next_steps(affordable, self._state.fresh_steps)
 
     def _train(self, steps: int) -> None:
-        estimator, window, before = self._estimator, self._replay.window, self._estimator.step
-        losses = self._trainer.train(
-            lambda count: window.sample(count, self._rng), steps, self._progress
-        )
-        self._state.note_training(estimator.step - before, self._trainer.batch_size, losses)
-        if not self._config.rating.gating_win_rate:
-            self._hand_out(estimator.model())
+        with self._state.timing("training"):
+            estimator, window, before = self._estimator, self._replay.window, self._estimator.step
+            losses = self._trainer.train(
+                lambda count: window.sample(count, self._rng), steps, self._progress
+            )
+            self._state.note_training(estimator.step - before, self._trainer.batch_size, losses)
+            if not self._config.rating.gating_win_rate:
+                self._hand_out(estimator.model())
 
     def _publish_generation(self) -> None:
         if not self._state.fresh_steps and len(self._replay.window):

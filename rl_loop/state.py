@@ -1,6 +1,9 @@
 """What the loop must remember. It is stored in the checkpoint, so it always fits the weights."""
 
+import contextlib
 import dataclasses
+import time
+from collections.abc import Iterator
 from typing import Any, Self
 
 from dual_net import checkpoint
@@ -25,6 +28,7 @@ class LoopState:
     tallies_then: dict[str, float] = dataclasses.field(default_factory=dict)
     fresh_steps: int = 0
     loss_sums: dict[str, float] = dataclasses.field(default_factory=dict)
+    spent: dict[str, float] = dataclasses.field(default_factory=dict)  # seconds, by `timing`
 
     @classmethod
     def load(cls, run: RunDirectory, history: list[Metrics]) -> Self:
@@ -49,6 +53,13 @@ class LoopState:
         state.holdout = Intake(is_lost=True)
         state.tallies_then = state.tallies()
         return state
+
+    @contextlib.contextmanager
+    def timing(self, work: str) -> Iterator[None]:
+        """Adds to the run's total for some work, which its metrics call `<work>_seconds`."""
+        started = time.monotonic()
+        yield
+        self.spent[work] = self.spent.get(work, 0.0) + time.monotonic() - started
 
     def as_notes(self) -> dict[str, Any]:
         return {NOTES_KEY: dataclasses.asdict(self)}
@@ -78,6 +89,7 @@ class LoopState:
         """Closes a generation: makes its `line`, with `figures` in it, and starts counting anew."""
         self.generation += 1
         self.line = {**self.totals(), "examples": self.examples, **figures}
+        self.line |= {f"{work}_seconds": round(total, 2) for work, total in self.spent.items()}
         self.line |= {name: total / self.fresh_steps for name, total in self.loss_sums.items()}
         if games := self.fresh("games"):
             self.line["game_length"] = self.fresh("moves") / games

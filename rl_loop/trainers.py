@@ -42,7 +42,7 @@ class Trainer(Protocol):
         """Makes up to `steps` steps, and returns their mean losses."""
 
 
-class _OwnTrainer:
+class OwnTrainer:
     def __init__(
         self,
         estimator: "Estimator",
@@ -118,4 +118,4 @@ class Setup:
         if config.dump_graph:
             dual_net.dump_graph(estimator, config.dump_graph)
         with summaries.watch(estimator, config.summaries) as watchers:
-            yield _OwnTrainer(estimator, watchers, should_stop)
+            yield OwnTrainer(estimator, watchers, should_stop)

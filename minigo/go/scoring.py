@@ -4,7 +4,17 @@ import numpy as np
 
 from minigo.game import BLACK, WHITE
 from minigo.go.benson import flood, mark_pass_alive
-from minigo.go.board import EDGE, EMPTY, NEIGHBOURS, NUM_CELLS, Board, cell_at, has_ended
+from minigo.go.board import (
+    EDGE,
+    EMPTY,
+    NEIGHBOURS,
+    NUM_CELLS,
+    STRIDE,
+    Board,
+    cell_at,
+    has_ended,
+    play,
+)
 from minigo.jit import allocating_kernel, kernel
 
 
@@ -71,12 +81,39 @@ def score(board: Board) -> float:
     return lead
 
 
+@kernel
+def _has_open_space(board: Board) -> bool:
+    """Whether two adjacent points touch no stone. No pass-alive area has that much room."""
+    for cell in range(STRIDE, (board.width + 1) * STRIDE):
+        for other in (cell + 1, cell + STRIDE):
+            is_open = board.stones[cell] == EMPTY and board.stones[other] == EMPTY
+            for step in NEIGHBOURS:
+                is_open = is_open and abs(board.stones[cell + step]) != BLACK
+                is_open = is_open and abs(board.stones[other + step]) != BLACK
+            if is_open:
+                return True
+    return False
+
+
 @allocating_kernel
 def is_over(board: Board) -> bool:
     """Whether the game has ended, or pass-alive areas cover the board so that it may as well."""
     if has_ended(board):
         return True
+    if _has_open_space(board):
+        return False
     for owner in pass_alive(board):  # noqa: SIM110 (Numba has no generator expressions)
         if owner == 0:
             return False
     return True
+
+
+@allocating_kernel
+def advance(boards: np.ndarray, actions: np.ndarray) -> np.ndarray:
+    """Plays each board's action unless it is negative, and returns [G]: whether that ended it."""
+    over = np.zeros(len(boards), np.bool_)
+    for game in range(len(boards)):
+        if actions[game] >= 0:
+            play(boards[game], actions[game])
+            over[game] = is_over(boards[game])
+    return over

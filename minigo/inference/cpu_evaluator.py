@@ -1,12 +1,13 @@
 """The `Evaluator` that runs on one CPU core."""
 
+import functools
 import threading
 from collections.abc import Callable
 
 import numpy as np
 
 from minigo.evaluator import Prediction, checked_inputs
-from minigo.inference import heads
+from minigo.inference import heads, tiles
 from minigo.inference.packing import pack
 from minigo.inference.trunk import Workspace, new_workspace
 from minigo.model_file import Model
@@ -20,7 +21,7 @@ class CpuEvaluator:
         self.step = model.step
         self.input_features = model.config.input_features
         self.num_planes = model.config.num_planes
-        self._trunk, self._heads = pack(model)
+        self._packed = functools.cache(functools.partial(pack, model))  # for each tile in use
         self._forward: Callable[..., None] = (
             heads.forward_minigo if model.config.is_minigo else heads.forward_pooled
         )
@@ -32,7 +33,9 @@ class CpuEvaluator:
         batch, size = planes.shape[:2]
         shapes = (batch, size * size + 1), batch, batch, (batch, size * size)
         out = heads.Outputs(*(np.zeros(shape, np.float32) for shape in shapes))
-        self._forward(self._trunk, self._heads, self._workspace(size), planes, komi, out)
+        self._forward(
+            *self._packed(tiles.for_board(size)), self._workspace(size), planes, komi, out
+        )
         return Prediction(
             out.policy, np.tanh(out.value / 2), out.score * size, np.tanh(out.ownership / 2)
         )

@@ -17,6 +17,7 @@ from minigo.architecture import (
     folded_weights,
 )
 from minigo.inference.simd import LANES, aligned_zeros
+from minigo.inference.tiles import Tile
 from minigo.inference.winograd import transform_filters
 from minigo.model_file import Model
 
@@ -92,9 +93,10 @@ def _gates(weights: Weights, config: NetworkConfig) -> tuple[np.ndarray, np.ndar
     return _pad(squeeze, 2), excite.reshape(count, hidden + 1, 2 * padded)
 
 
-def _trunk(weights: Weights, config: NetworkConfig) -> Trunk:
+def _trunk(weights: Weights, config: NetworkConfig, tile: Tile) -> Trunk:
     def filters(layer: str) -> np.ndarray:
-        return transform_filters(_pad(weights[f"{layer}/kernel"], 2, 3)).astype(np.float32).ravel()
+        transformed = transform_filters(_pad(weights[f"{layer}/kernel"], 2, 3), tile)
+        return transformed.astype(np.float32).ravel()
 
     komi_bias = weights.get("komi_bias/kernel", np.zeros((1, config.conv_width)))[0] * KOMI_SCALE
     stem = filters("stem"), _pad(weights["stem/bias"], 0), _pad(komi_bias, 0)
@@ -119,9 +121,9 @@ def _minigo_heads(weights: Weights, turn_plane: int) -> MinigoHeads:
     return MinigoHeads._make([*convolutions, *map(_aligned, layers), turn_plane])
 
 
-def pack(model: Model) -> tuple[Trunk, PooledHeads | MinigoHeads]:
+def pack(model: Model, tile: Tile) -> tuple[Trunk, PooledHeads | MinigoHeads]:
     """The weights as `minigo.inference.trunk` and `minigo.inference.heads` read them."""
     weights, config = folded_weights(model.weights), model.config
     if config.is_minigo:
-        return _trunk(weights, config), _minigo_heads(weights, config.turn_plane)
-    return _trunk(weights, config), _pooled_heads(weights, config.conv_width)
+        return _trunk(weights, config, tile), _minigo_heads(weights, config.turn_plane)
+    return _trunk(weights, config, tile), _pooled_heads(weights, config.conv_width)

@@ -13,9 +13,8 @@ from minigo.inference.winograd import Scratch, convolve, new_scratch
 from minigo.jit import kernel
 
 # All layers run over a group of boards before the next group starts, which keeps activations in
-# the cache. A group has about this many points per channel: wider layers have more weights to
-# fetch, and need more boards to share that cost.
-_GROUP_POINTS_PER_CHANNEL = 10
+# the cache. Wider layers have more weights to fetch, and need more boards to share that cost.
+_CHANNELS_FOR_EACH_BOARD = 48
 
 
 class Workspace(NamedTuple):
@@ -35,7 +34,7 @@ def new_workspace(config: NetworkConfig) -> Workspace:
     """Room to evaluate boards of the config's size, in batches of any length."""
     size, width = config.board_size, whole_vectors(config.conv_width)
     depth = whole_vectors(config.num_planes)
-    group = 2 * max(1, round(_GROUP_POINTS_PER_CHANNEL * width / (2 * size**2)))
+    group = 2 * -(-width // (2 * _CHANNELS_FOR_EACH_BOARD))  # Pairs fill whole register blocks.
     scratch = new_scratch(group, size, max(width, depth))
     points = group * scratch.side**2
     flattened = size**2 * max(config.policy_conv_width, config.value_conv_width)

@@ -1,32 +1,34 @@
-"""3x3 convolution by Winograd's F(3x3, 3x3), on the points 0, 1, -1, 2 and infinity.
+"""3x3 convolution in three passes: transform the patches, multiply, and transform back.
 
-For a 5x5 patch d and a 3x3 filter g, the 3x3 output tile is
+`tiles` has the transforms. Summed over input channels, the product of each element of a patch
+becomes a matrix product of [tiles, in] by [in, out].
 
-    A' [(G g G') * (B' d B)] A
+Activations are flat arrays of [boards, side, side, channels]. Channels are padded to whole groups
+of LANES, and each board with zeros to whole tiles plus a border of one. Transformed tiles are
 
-which takes 25 products where direct convolution takes 81. Summed over input channels, the
-elementwise product becomes 25 matrix products of [tiles, in] by [in, out].
+    [blocks of ROWS tiles, groups of channels, 1 + elements, ROWS, LANES]
 
-Activations are flat arrays of [boards, side, side, channels]. Channels are padded to whole
-vectors. Each board is padded with zeros to whole tiles plus a border of one; nothing ever writes
-to that padding.
+so that every stride in an inner loop is a constant, and a register block's data lies together. A
+patch fills all slots but the first. Each product goes one slot down, over what has just been read,
+which halves the memory that passes through the cache.
 """
 
+import functools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from minigo.inference.simd import LANES, Vector, aligned_zeros, load, maximum, splat, store
-from minigo.jit import inline_kernel, kernel
+from minigo.inference import staging, tiles
+from minigo.inference.simd import LANES, aligned_zeros, splat, store
+from minigo.inference.staging import REGISTERS, WIDTH, Value, staged
+from minigo.inference.tiles import Tile
+from minigo.jit import kernel
 
-# Tiles in a register block. Six vectors of sums, one of weights and a broadcast input take 15 of
-# AVX2's 16 registers and 29 of NEON's 32.
-BLOCK_ROWS = 6
-
-_G = np.array([[3, 0, 0], [-3, -3, -3], [-1, 1, -1], [1, 2, 4], [0, 0, 6]]) / 6
-
-Three = tuple[Vector, Vector, Vector]
-Five = tuple[Vector, Vector, Vector, Vector, Vector]
+# The tiles of a register block, whose sums take three quarters of the registers: 6 x 2 with AVX2,
+# 6 x 4 with NEON, and 12 x 1 with AVX-512, where more rows would not pay for their padding.
+ROWS = min(12, max(2, 3 * REGISTERS // 4 * WIDTH // LANES // 2 * 2))
+_BLOCK = ROWS * LANES
 
 
 class Scratch(NamedTuple):
@@ -34,166 +36,168 @@ class Scratch(NamedTuple):
 
     size: int  # N
     side: int  # of a padded board
-    rows: int  # tiles that there is room for, in whole register blocks
-    patches: np.ndarray  # [25, rows, in]
-    products: np.ndarray  # [25, rows, out]
+    tile: int  # the side of a tile
+    group_step: int  # in `buffer`
+    block_step: int
+    buffer: np.ndarray
 
 
 def new_scratch(boards: int, size: int, channels: int) -> Scratch:
     """Scratch for layers of up to `channels` padded channels."""
-    tiles = -(-size // 3)
-    rows = -(-boards * tiles**2 // BLOCK_ROWS) * BLOCK_ROWS
-    floats = 25 * rows * channels
-    return Scratch(size, 3 * tiles + 2, rows, aligned_zeros(floats), aligned_zeros(floats))
+    tile = tiles.for_board(size)
+    across = -(-size // tile.side)
+    group_step = (1 + tile.span**2) * _BLOCK
+    block_step = channels // LANES * group_step
+    buffer = aligned_zeros(-(-boards * across**2 // ROWS) * block_step)
+    return Scratch(size, tile.side * across + 2, tile.side, group_step, block_step, buffer)
 
 
-def transform_filters(filters: np.ndarray) -> np.ndarray:
-    """Turns padded [3, 3, in, out] filters into G g G', as [25, out / LANES, in, LANES]."""
-    transformed = np.einsum("jb,ibcd->ijcd", _G, np.einsum("ia,abcd->ibcd", _G, filters))
-    return transformed.reshape(25, filters.shape[2], -1, LANES).transpose(0, 2, 1, 3)
+def transform_filters(filters: np.ndarray, tile: Tile) -> np.ndarray:
+    """Turns padded [3, 3, in, out] filters into G g G', as [elements, out / LANES, in, LANES]."""
+    transformed = np.kron(tile.g(), tile.g()) @ filters.reshape(9, -1)
+    return transformed.reshape(tile.span**2, filters.shape[2], -1, LANES).transpose(0, 2, 1, 3)
 
 
-@inline_kernel
-def _apply_b(d0: Vector, d1: Vector, d2: Vector, d3: Vector, d4: Vector) -> Five:
-    """B' d, where B' is [2 -1 -2 1 0; 0 -2 -1 1 0; 0 2 -3 1 0; 0 -1 0 1 0; 0 2 -1 -2 1]."""
-    odd = d3 - d1
-    return (
-        odd + splat(2.0) * (d0 - d2),
-        odd - (d1 + d2),
-        odd + splat(3.0) * (d1 - d2),
-        odd,
-        (d4 - d2) - splat(2.0) * odd,
-    )
-
-
-@inline_kernel
-def _apply_a(m0: Vector, m1: Vector, m2: Vector, m3: Vector, m4: Vector) -> Three:
-    """A' m, where A' is [1 1 1 1 0; 0 1 -1 2 0; 0 1 1 4 1]."""
-    even = m1 + m2
-    return m0 + even + m3, (m1 - m2) + splat(2.0) * m3, (even + m4) + splat(4.0) * m3
-
-
-@inline_kernel
-def _load_five(array: np.ndarray, at: int, step: int) -> Five:
-    return (
-        load(array, at),
-        load(array, at + step),
-        load(array, at + 2 * step),
-        load(array, at + 3 * step),
-        load(array, at + 4 * step),
-    )
-
-
-@inline_kernel
-def _transform_patch(
-    source: np.ndarray, at: int, across: int, down: int, patches: np.ndarray, to: int, step: int
+def _patch_in(
+    tile: Tile, source: Value, at: Value, across: Value, down: Value, patches: Value, to: Value
 ) -> None:
-    """B' d B for one vector of channels. Element (i, j) goes to `to + (5 i + j) * step`."""
-    a = _apply_b(*_load_five(source, at, across))
-    b = _apply_b(*_load_five(source, at + down, across))
-    c = _apply_b(*_load_five(source, at + 2 * down, across))
-    d = _apply_b(*_load_five(source, at + 3 * down, across))
-    e = _apply_b(*_load_five(source, at + 4 * down, across))
-    for j in range(5):
-        column = _apply_b(a[j], b[j], c[j], d[j], e[j])
-        for i in range(5):
-            store(patches, to + (5 * i + j) * step, column[i])
+    """B' d B for one vector of channels."""
+    steps = range(tile.span)
+    patch = [[staging.load(source, at + i * down + j * across) for j in steps] for i in steps]
+    for j, column in enumerate(tiles.both_ways(tile.apply_b, patch)):
+        for i, vector in enumerate(column):
+            staging.store(patches, to + (i * tile.span + j) * _BLOCK, vector)
+
+
+def _tile_out(
+    tile: Tile,
+    skip: bool,
+    products: Value,
+    at: Value,
+    bias: Value,
+    lane: Value,
+    floor: Value,
+    target: Value,
+    to: Value,
+    across: Value,
+    down: Value,
+) -> None:
+    """max(A' m A + bias, floor) for one vector of channels, on top of the target's if `skip`."""
+    steps, shift = range(tile.span), staging.load(bias, lane)
+    square = [
+        [staging.load(products, at + (i * tile.span + j) * _BLOCK) for j in steps] for i in steps
+    ]
+    for j, column in enumerate(tiles.both_ways(tile.apply_a, square)):
+        for i, vector in enumerate(column):
+            point = to + i * down + j * across
+            vector = vector + (shift + staging.load(target, point) if skip else shift)
+            staging.store(target, point, staging.maximum(vector, floor))
+
+
+def _block_product(
+    rows: int,
+    buffer: Value,
+    at: Value,
+    step: Value,
+    groups: Value,
+    filters: Value,
+    panel: Value,
+    to: Value,
+) -> None:
+    """[rows, in] times [in, LANES], with the sums in registers. Groups of `in` lie `step` apart."""
+    lanes = range(0, LANES, WIDTH)
+
+    def add_group(group: Value, sums: Sequence[Value]) -> Sequence[Value]:
+        inputs, weights = at + group * step, panel + group * LANES * LANES
+        for k in range(LANES):
+            staging.prefetch(filters, weights + (groups * LANES + k) * LANES)  # the next panel's
+            columns = [staging.load(filters, weights + k * LANES + lane) for lane in lanes]
+            values = (staging.broadcast(buffer, inputs + row * LANES + k) for row in range(rows))
+            terms = (value * column for value in values for column in columns)
+            sums = [total + term for total, term in zip(sums, terms, strict=True)]
+        return sums
+
+    for index, total in enumerate(staging.accumulate(groups, rows * len(lanes), add_group)):
+        staging.store(buffer, to + index * WIDTH, total)
+
+
+_patch3, _patch4 = (staged(functools.partial(_patch_in, t)) for t in (tiles.THREE, tiles.FOUR))
+_set3, _add3, _set4, _add4 = (
+    staged(functools.partial(_tile_out, tile, skip))
+    for tile in (tiles.THREE, tiles.FOUR)
+    for skip in (False, True)
+)
+_whole_block, _half_block = (
+    staged(functools.partial(_block_product, n)) for n in (ROWS, ROWS // 2)
+)
 
 
 @kernel
 def _transform_input(source: np.ndarray, boards: int, channels: int, scratch: Scratch) -> None:
-    down = scratch.side * channels
-    step = scratch.rows * channels
-    to = 0
+    down, step, patches = scratch.side * channels, scratch.group_step, scratch.buffer
+    index = 0
     for board in range(boards):
-        for row in range(0, scratch.size, 3):
-            for col in range(0, scratch.size, 3):
+        for row in range(0, scratch.size, scratch.tile):
+            for col in range(0, scratch.size, scratch.tile):
                 at = (board * scratch.side + row) * down + col * channels
-                for lane in range(0, channels, LANES):
-                    _transform_patch(source, at + lane, channels, down, scratch.patches, to, step)
-                    to += LANES
-
-
-@inline_kernel
-def _multiply_block(
-    patches: np.ndarray,
-    at: int,
-    depth: int,
-    filters: np.ndarray,
-    panel: int,
-    products: np.ndarray,
-    to: int,
-    width: int,
-) -> None:
-    """[BLOCK_ROWS, depth] times [depth, LANES], with the sums held in registers."""
-    sum0 = sum1 = sum2 = sum3 = sum4 = sum5 = splat(0.0)
-    for k in range(depth):
-        weights = load(filters, panel + k * LANES)
-        # Unsigned indices spare Numba's check for negative ones.
-        sum0 = sum0 + splat(patches[np.uintp(at + k)]) * weights
-        sum1 = sum1 + splat(patches[np.uintp(at + k + depth)]) * weights
-        sum2 = sum2 + splat(patches[np.uintp(at + k + 2 * depth)]) * weights
-        sum3 = sum3 + splat(patches[np.uintp(at + k + 3 * depth)]) * weights
-        sum4 = sum4 + splat(patches[np.uintp(at + k + 4 * depth)]) * weights
-        sum5 = sum5 + splat(patches[np.uintp(at + k + 5 * depth)]) * weights
-    store(products, to, sum0)
-    store(products, to + width, sum1)
-    store(products, to + 2 * width, sum2)
-    store(products, to + 3 * width, sum3)
-    store(products, to + 4 * width, sum4)
-    store(products, to + 5 * width, sum5)
+                first = _BLOCK + index // ROWS * scratch.block_step + index % ROWS * LANES
+                index += 1
+                for lane in range(0, channels, WIDTH):
+                    to = first + lane // LANES * step + lane % LANES
+                    if scratch.tile == 3:
+                        _patch3(source, at + lane, channels, down, patches, to)
+                    else:
+                        _patch4(source, at + lane, channels, down, patches, to)
 
 
 @kernel
-def _multiply(filters: np.ndarray, tiles: int, depth: int, width: int, scratch: Scratch) -> None:
-    """The 25 matrix products. Rows past `tiles` in the last block give results nobody reads."""
-    for element in range(25):
-        first = element * scratch.rows
-        for lane in range(0, width, LANES):
-            panel = (element * width + lane) * depth
-            for row in range(first, first + tiles, BLOCK_ROWS):
-                at, to = row * depth, row * width + lane
-                _multiply_block(
-                    scratch.patches, at, depth, filters, panel, scratch.products, to, width
-                )
-
-
-@inline_kernel
-def _transform_tile(products: np.ndarray, at: int, step: int) -> tuple[Three, Three, Three]:
-    """A' m A for one vector of channels, by rows."""
-    a = _apply_a(*_load_five(products, at, 5 * step))
-    b = _apply_a(*_load_five(products, at + step, 5 * step))
-    c = _apply_a(*_load_five(products, at + 2 * step, 5 * step))
-    d = _apply_a(*_load_five(products, at + 3 * step, 5 * step))
-    e = _apply_a(*_load_five(products, at + 4 * step, 5 * step))
-    return (
-        _apply_a(a[0], b[0], c[0], d[0], e[0]),
-        _apply_a(a[1], b[1], c[1], d[1], e[1]),
-        _apply_a(a[2], b[2], c[2], d[2], e[2]),
-    )
+def _multiply(filters: np.ndarray, count: int, depth: int, width: int, scratch: Scratch) -> None:
+    """For `count` tiles. Rows past them in the last block give results that nobody reads."""
+    elements, groups, panels = (scratch.tile + 2) ** 2, depth // LANES, width // LANES
+    step, buffer = scratch.group_step, scratch.buffer
+    for element in range(elements):
+        for out in range(panels):
+            panel = (element * panels + out) * depth * LANES
+            at, to = (1 + element) * _BLOCK, element * _BLOCK + out * step
+            for left in range(count, 0, -ROWS):
+                if left > ROWS // 2:
+                    _whole_block(buffer, at, step, groups, filters, panel, to)
+                else:
+                    _half_block(buffer, at, step, groups, filters, panel, to)
+                at, to = at + scratch.block_step, to + scratch.block_step
 
 
 @kernel
 def _transform_output(
     target: np.ndarray, board: int, bias: np.ndarray, skip: bool, floor: float, scratch: Scratch
 ) -> None:
-    size, side, width = scratch.size, scratch.side, len(bias)
-    at = board * (side // 3) ** 2 * width
-    for row in range(0, size, 3):
-        for col in range(0, size, 3):
-            corner = ((board * side + row + 1) * side + col + 1) * width
-            for lane in range(0, width, LANES):
-                tile = _transform_tile(scratch.products, at, scratch.rows * width)
-                at += LANES
-                shift = load(bias, lane)
-                for i in range(3):
-                    for j in range(3):
-                        if row + i < size and col + j < size:
-                            to = corner + (i * side + j) * width + lane
-                            value = tile[i][j] + shift
-                            if skip:
-                                value = value + load(target, to)
-                            store(target, to, maximum(value, splat(floor)))
+    width, products = len(bias), scratch.buffer
+    down, step = scratch.side * width, scratch.group_step
+    index = board * (scratch.side // scratch.tile) ** 2
+    for row in range(0, scratch.size, scratch.tile):
+        for col in range(0, scratch.size, scratch.tile):
+            corner = (board * scratch.side + row + 1) * down + (col + 1) * width
+            first = index // ROWS * scratch.block_step + index % ROWS * LANES
+            index += 1
+            for lane in range(0, width, WIDTH):
+                at = first + lane // LANES * step + lane % LANES
+                where = products, at, bias, lane, floor, target, corner + lane, width, down
+                if scratch.tile == 3:
+                    _add3(*where) if skip else _set3(*where)
+                else:
+                    _add4(*where) if skip else _set4(*where)
+
+
+@kernel
+def _clear_overhang(target: np.ndarray, board: int, width: int, scratch: Scratch) -> None:
+    """Puts back the zeros where the last tiles reach past the board."""
+    size, side = scratch.size, scratch.side
+    for row in range(1, side - 1):
+        start = (board * side + row) * side
+        for at in range(
+            (start + 1 + size * (row <= size)) * width, (start + side - 1) * width, LANES
+        ):
+            store(target, at, splat(0.0))
 
 
 @kernel
@@ -213,8 +217,10 @@ def convolve(
     each board its own. `target` may be `source`.
     """
     width = biases.shape[1]
-    depth = len(filters) // (25 * width)
+    depth = len(filters) // ((scratch.tile + 2) ** 2 * width)
     _transform_input(source, boards, depth, scratch)
-    _multiply(filters, boards * (scratch.side // 3) ** 2, depth, width, scratch)
+    _multiply(filters, boards * (scratch.side // scratch.tile) ** 2, depth, width, scratch)
     for board in range(boards):
         _transform_output(target, board, biases[board % len(biases)], skip, floor, scratch)
+        if scratch.size + 2 < scratch.side:
+            _clear_overhang(target, board, width, scratch)

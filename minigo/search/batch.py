@@ -16,7 +16,8 @@ _SEARCHES_IN_A_KEPT_TREE = 6
 
 
 def _capacity(config: SearchConfig) -> int:
-    return config.num_readouts * (_SEARCHES_IN_A_KEPT_TREE if config.is_puct else 1) + 1
+    """Nodes for each game. Gumbel search keeps its last tree beside the new one."""
+    return (config.num_readouts + 1) * (_SEARCHES_IN_A_KEPT_TREE if config.is_puct else 2)
 
 
 def max_games(config: SearchConfig, board_size: int) -> int:
@@ -43,6 +44,7 @@ class Search:
         self._config = config
         self._size = board_size
         self._games = games
+        self._evaluator: Evaluator | None = None
         self._trees: GumbelTrees | PuctTrees = (
             PuctTrees(config, board_size, games, rng, _capacity(config))
             if config.is_puct
@@ -64,10 +66,13 @@ class Search:
         fits = len(readouts) == len(boards) <= self._games and (boards["width"] == self._size).all()
         if not fits or readouts.max() > self._config.num_readouts:
             raise ValueError("this Search was made for other boards or fewer readouts")
+        if evaluator is not self._evaluator:  # What other weights have said no longer holds.
+            self._trees.forget(slice(None))
+            self._evaluator = evaluator
         explore = np.broadcast_to(explore, len(boards))
         return self._trees.search(boards, evaluator, readouts.astype(np.int64), explore)
 
     def forget(self, games: np.ndarray) -> None:
-        """Makes the next search of these games, given by index, start afresh."""
+        """Makes the next search of these games, given by index, count no earlier visits."""
         if isinstance(self._trees, PuctTrees):
             self._trees.forget(games)

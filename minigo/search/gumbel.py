@@ -89,8 +89,10 @@ def improved_policy(tree: Tree, parent: int, q_scale: float, policy: np.ndarray)
 @kernel
 def interior_action(tree: Tree, parent: int, q_scale: float, scores: np.ndarray) -> int:
     """argmax of pi(a) - N(a) / (1 + N). `scores`, [A] float64, is scratch."""
-    improved_policy(tree, parent, q_scale, scores)
     child = tree.nodes[parent].first_child
+    if child == NO_NODE:  # Then pi is the prior.
+        return best_allowed(tree.prior[parent], tree.prior[parent])
+    improved_policy(tree, parent, q_scale, scores)
     while child != NO_NODE:
         scores[tree.nodes[child].action] -= tree.nodes[child].visits / tree.nodes[parent].visits
         child = tree.nodes[child].next_sibling
@@ -105,20 +107,25 @@ def root_action(
 
     `odds`, [A], is exp(noise), which spares a logarithm for each move. `scores` is scratch.
     """
-    prior = tree.prior[ROOT]
-    for action in range(len(scores)):
-        # Unvisited moves share one sigma, so it cannot change their order.
-        scores[action] = odds[action] * prior[action] if visits == 0 else -math.inf
+    prior, child = tree.prior[ROOT], tree.nodes[ROOT].first_child
+    if visits == 0:  # Unvisited moves share one sigma, so it cannot change their order.
+        for action in range(len(scores)):
+            scores[action] = odds[action] * prior[action]
+        while child != NO_NODE:
+            scores[tree.nodes[child].action] = -math.inf
+            child = tree.nodes[child].next_sibling
+        return best_allowed(scores, prior)
     _, best, slope = _sigma_terms(tree, ROOT, q_scale)
-    child = tree.nodes[ROOT].first_child
+    choice, top = -1, -math.inf
     while child != NO_NODE:
         action = tree.nodes[child].action
-        scores[action] = -math.inf
         if tree.nodes[child].visits == visits:
             sigma = slope * (mean_utility(tree, child) - best)
-            scores[action] = math.log(odds[action] * prior[action]) + sigma
+            score = math.log(odds[action] * prior[action]) + sigma
+            if score > top or (score == top and action < choice):
+                choice, top = action, score
         child = tree.nodes[child].next_sibling
-    return best_allowed(scores, prior)
+    return choice
 
 
 @kernel

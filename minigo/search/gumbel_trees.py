@@ -1,4 +1,8 @@
-"""Gumbel search in many games, with one readout of each in every network batch."""
+"""Gumbel search in many games, with one readout of each in every network batch.
+
+Halving depends on its own visit counts, so each search starts afresh. But the last search has often
+seen the same positions, the new root always, and its tree then answers in place of the network.
+"""
 
 from typing import NamedTuple
 
@@ -11,6 +15,7 @@ from minigo.jit import inline_kernel, kernel
 from minigo.search import gumbel
 from minigo.search import leaves as leaf_kernels
 from minigo.search.leaves import LeafBatch, Leaves
+from minigo.search.reuse import node_of
 from minigo.search.tree import (
     NO_NODE,
     NODE,
@@ -28,18 +33,41 @@ class Forest(NamedTuple):
 
     candidates: int
     q_scale: float
-    boards: np.ndarray  # [G] BOARD, the roots
+    roots: np.ndarray  # [G] BOARD
     readouts: np.ndarray  # [G] int64, after the root's own evaluation; negative to skip a game
+    started: np.ndarray  # [G] int64, the readouts so far, the root's included
+    evaluations: np.ndarray  # [G] int64
     odds: np.ndarray  # [G, A] float64, exp of the root's noise
-    nodes: np.ndarray  # [G, M] NODE
-    prior: np.ndarray  # [G, M, A] float32
+    # Each game has two trees, in rows 2 g and 2 g + 1, which its searches take in turn.
+    current: np.ndarray  # [G] int64, the row of the newer
+    old_roots: np.ndarray  # [G] int64, the root's node in the older, or NO_NODE
+    nodes: np.ndarray  # [2 G, M] NODE
+    prior: np.ndarray  # [2 G, M, A] float32
+
+
+@inline_kernel
+def _tree(forest: Forest, row: int) -> Tree:
+    return Tree(forest.nodes[row], forest.prior[row])
+
+
+@kernel
+def _begin(forest: Forest, boards: np.ndarray, leaves: Leaves) -> None:
+    for game in range(len(boards)):
+        if forest.readouts[game] >= 0:
+            last, root = _tree(forest, forest.current[game]), forest.roots[game]
+            forest.old_roots[game] = NO_NODE
+            if forest.started[game]:
+                forest.old_roots[game] = node_of(last, root, boards[game], leaves.board[0])
+            forest.current[game] ^= 1
+            forest.started[game] = 0
+            go.copy_board(boards[game], root)
 
 
 @inline_kernel
 def _descend(forest: Forest, game: int, readout: int, leaves: Leaves) -> int:
     """Walks to a new node or the game's end, playing the moves on the scratch board."""
-    tree, board = Tree(forest.nodes[game], forest.prior[game]), leaves.board[0]
-    go.copy_board(forest.boards[game], board)
+    tree, board = _tree(forest, forest.current[game]), leaves.board[0]
+    go.copy_board(forest.roots[game], board)
     parent, action = NO_NODE, -1
     if readout > 0:
         candidates = min(forest.candidates, tree.nodes[ROOT].num_actions)
@@ -59,62 +87,88 @@ def _descend(forest: Forest, game: int, readout: int, leaves: Leaves) -> int:
     return readout
 
 
-@kernel
-def _select_leaves(forest: Forest, readout: int, leaves: Leaves, evaluations: np.ndarray) -> int:
-    """Starts readout number `readout` of each game, and returns how many leaves need the network.
+@inline_kernel
+def _recall(tree: Tree, leaf: int, older: Tree, old_root: int) -> bool:
+    """Fills a new leaf from its twin in the older tree, if it has one."""
+    node = tree.nodes[leaf]
+    node.twin = old_root if leaf == ROOT else tree.nodes[node.parent].twin
+    if leaf != ROOT and node.twin != NO_NODE:
+        node.twin = find_child(older, node.twin, node.action)
+    if node.twin == NO_NODE:
+        return False
+    twin = older.nodes[node.twin]
+    node.num_actions, node.value, node.lead = twin.num_actions, twin.value, twin.lead
+    node.utility = twin.utility
+    for action in range(tree.prior.shape[1]):
+        tree.prior[leaf, action] = older.prior[node.twin, action]
+    return True
 
-    Readout 0 is the root. A readout that reaches the end of its game is scored here.
-    """
+
+@kernel
+def _select_leaves(forest: Forest, leaves: Leaves) -> int:
+    """Makes readouts in each game until one needs the network, and returns how many do."""
     count = 0
-    for game in range(len(forest.boards)):
-        if readout > forest.readouts[game]:
-            continue
-        tree = Tree(forest.nodes[game], forest.prior[game])
-        leaf = _descend(forest, game, readout, leaves)
-        if leaf != readout:
-            back_up(tree, leaf)
-        elif leaf_kernels.add(leaves, count, game, tree, leaf):
-            evaluations[game] += 1
-            count += 1
+    for game in range(len(forest.readouts)):
+        row = forest.current[game]
+        tree, older = _tree(forest, row), _tree(forest, row ^ 1)
+        while forest.started[game] <= forest.readouts[game]:
+            readout = forest.started[game]
+            forest.started[game] += 1
+            leaf = _descend(forest, game, readout, leaves)
+            if leaf != readout or _recall(tree, leaf, older, forest.old_roots[game]):
+                back_up(tree, leaf)
+            elif leaf_kernels.add(leaves, count, row, tree, leaf):
+                forest.evaluations[game] += 1
+                count += 1
+                break
     return count
 
 
 @kernel
 def _conclude(forest: Forest, result: SearchResult) -> None:
     """Fills in each searched game's move, policy target and value."""
-    for game in range(len(forest.boards)):
+    for game in range(len(result.action)):
         if forest.readouts[game] >= 0:
-            tree = Tree(forest.nodes[game], forest.prior[game])
+            tree = _tree(forest, forest.current[game])
             result.action[game], result.value[game] = gumbel.conclude(
                 tree, forest.odds[game], forest.q_scale, result.policy[game]
             )
 
 
 class GumbelTrees:
-    """Each search starts afresh, since halving depends on its own visit counts."""
+    """The trees of `games` games."""
 
     def __init__(
         self, config: SearchConfig, board_size: int, games: int, rng: np.random.Generator
     ) -> None:
-        self._config = config
         self._rng = rng
-        self._nodes = np.zeros((games, config.num_readouts + 1), NODE)
-        self._prior = np.zeros((*self._nodes.shape, board_size**2 + 1), np.float32)
         self._batch = LeafBatch(config, board_size, games, rng)
+        shape = 2 * games, config.num_readouts + 1, board_size**2 + 1
+        readouts, started, evaluations, old_roots = np.zeros((4, games), np.int64)
+        self._forest = Forest(
+            *(config.candidates, float(config.q_scale), go.new_boards(games, board_size, 0)),
+            *(readouts, started, evaluations, np.ones((games, shape[2]))),
+            current=2 * np.arange(games),
+            old_roots=old_roots,
+            nodes=np.zeros(shape[:2], NODE),
+            prior=np.zeros(shape, np.float32),
+        )
+
+    def forget(self, games: np.ndarray | slice) -> None:
+        self._forest.started[games] = 0
 
     def search(
         self, boards: np.ndarray, evaluator: Evaluator, readouts: np.ndarray, explore: np.ndarray
     ) -> SearchResult:
-        config, result = self._config, SearchResult.blank(len(boards), self._prior.shape[2])
+        result = SearchResult.blank(len(boards), self._forest.prior.shape[2])
         # exp of a Gumbel variate is the reciprocal of an exponential one.
         noise = 1 / np.maximum(self._rng.standard_exponential(result.policy.shape), 1e-30)
         odds = np.where(explore[:, None], noise, 1.0)
-        settings = config.candidates, float(config.q_scale)
-        forest = Forest(*settings, boards, readouts, odds, self._nodes, self._prior)
-        for readout in range(readouts.max() + 1):
-            leaves = self._batch.start(evaluator)
-            if count := _select_leaves(forest, readout, leaves, result.evaluations):
-                self._batch.finish(evaluator, count, self._nodes, self._prior)
+        forest = self._forest._replace(readouts=readouts, odds=odds, evaluations=result.evaluations)
+        leaves = self._batch.start(evaluator)
+        _begin(forest, boards, leaves)
+        while count := _select_leaves(forest, leaves):
+            self._batch.finish(evaluator, count, forest.nodes, forest.prior)
         _conclude(forest, result)
-        result.prior[:] = self._prior[: len(boards), ROOT]
+        result.prior[:] = forest.prior[forest.current[: len(boards)], ROOT]
         return result

@@ -12,11 +12,12 @@ from minigo.evaluator import Evaluator, Prediction
 from minigo.go import board as go
 from minigo.go import scoring
 from minigo.go.board import Board
-from minigo.jit import kernel
+from minigo.jit import inline_kernel, kernel
 from minigo.search.tree import ROOT, Tree, back_up
 
 # An allowed move keeps a positive prior however much the network dislikes it.
 _MIN_LOGIT = -60.0
+_LEHMER = np.uint64(0xD1342543DE82EF95)  # A good multiplier modulo 2^64 (Steele and Vigna).
 
 
 class Rules(NamedTuple):
@@ -31,10 +32,11 @@ class Leaves(NamedTuple):
     """Up to B positions that wait for the network."""
 
     rules: Rules
-    games: np.ndarray  # [B] int64, whose tree each row is from
+    games: np.ndarray  # [B] int64, which tree each row is from
     nodes: np.ndarray  # [B] int64, its node there
     to_play: np.ndarray  # [B] int64
     symmetry: np.ndarray  # [B] int64, under which the network sees each row
+    dice: np.ndarray  # [1] uint64, the state that symmetries are drawn from; 0 turns nothing
     planes: np.ndarray  # [B, N*N, P] uint8
     komi: np.ndarray  # [B] float32, in the mover's favour
     allowed: np.ndarray  # [B, A] uint8, not turned
@@ -65,7 +67,7 @@ def restrict_moves(
     return count + may_pass
 
 
-@kernel
+@inline_kernel
 def _score(tree: Tree, leaf: int, value: float, lead: float, width: int, rules: Rules) -> None:
     # A lead of 4/3 of the board's width, 12 points on 9x9, earns half of `score_utility`.
     bonus = rules.score_utility * (2 / math.pi) * math.atan(0.75 * lead / width)
@@ -75,7 +77,7 @@ def _score(tree: Tree, leaf: int, value: float, lead: float, width: int, rules: 
     back_up(tree, leaf)
 
 
-@kernel
+@inline_kernel
 def add(leaves: Leaves, row: int, game: int, tree: Tree, leaf: int) -> bool:
     """Puts a new node, whose position is on `leaves.board`, into a row.
 
@@ -86,6 +88,8 @@ def add(leaves: Leaves, row: int, game: int, tree: Tree, leaf: int) -> bool:
         lead = board.to_play * scoring.score(board)
         _score(tree, leaf, np.sign(lead), lead, board.width, rules)
         return False
+    leaves.dice[0] = np.multiply(leaves.dice[0], _LEHMER)
+    leaves.symmetry[row] = leaves.dice[0] >> np.uint64(61)
     moves = leaves.allowed[row]
     go.legal_moves(board, moves)
     features.encode(board, moves, leaves.permutations[leaves.symmetry[row]], leaves.planes[row])
@@ -97,21 +101,24 @@ def add(leaves: Leaves, row: int, game: int, tree: Tree, leaf: int) -> bool:
     return True
 
 
-@kernel
-def _set_prior(logits: np.ndarray, where: np.ndarray, allowed: np.ndarray, out: np.ndarray) -> None:
-    """A softmax over the allowed moves, turned back from the network's view."""
+@inline_kernel
+def _set_prior(logits: np.ndarray, where: np.ndarray, allowed: np.ndarray, out: np.ndarray) -> bool:
+    """A softmax over the allowed moves, turned back from the network's view. False if it fails."""
     top = np.float32(-np.inf)
     for action in range(len(out)):
-        if allowed[action]:
-            top = max(top, logits[where[action]])
-    total = 0.0
+        out[action] = logits[np.uintp(where[action])]
+        top = max(top, out[action] if allowed[action] else top)
+    total = np.float32(0)
     for action in range(len(out)):
-        out[action] = 0
+        odds = np.float32(0)
         if allowed[action]:
-            out[action] = math.exp(max(np.float32(_MIN_LOGIT), logits[where[action]] - top))
-            total += out[action]
+            gap = out[action] - top
+            odds = np.exp(np.float32(_MIN_LOGIT) if gap < _MIN_LOGIT else gap)
+        out[action] = odds
+        total += odds
     for action in range(len(out)):
-        out[action] *= np.float32(1 / total)
+        out[action] *= np.float32(1) / total
+    return math.isfinite(total)
 
 
 @kernel
@@ -122,13 +129,16 @@ def _expand(
     logits: np.ndarray,
     values: np.ndarray,
     leads: np.ndarray,
-) -> None:
-    width = leaves.board[0].width
+) -> bool:
+    """False if the network's answers are not finite."""
+    width, is_finite = leaves.board[0].width, True
     for row in range(len(values)):
         tree, leaf = Tree(nodes[leaves.games[row]], prior[leaves.games[row]]), leaves.nodes[row]
         where = leaves.permutations[leaves.symmetry[row]]
-        _set_prior(logits[row], where, leaves.allowed[row], tree.prior[leaf])
+        is_finite &= _set_prior(logits[row], where, leaves.allowed[row], tree.prior[leaf])
+        is_finite &= math.isfinite(values[row] + leads[row])
         _score(tree, leaf, np.float64(values[row]), np.float64(leads[row]), width, leaves.rules)
+    return is_finite
 
 
 class LeafBatch:
@@ -138,14 +148,14 @@ class LeafBatch:
         self, config: SearchConfig, board_size: int, rows: int, rng: np.random.Generator
     ) -> None:
         self._size = board_size
-        self._rng = rng
-        self._choices = symmetries.NUM_SYMMETRIES if config.use_random_symmetry else 1
+        dice = rng.spawn(1)[0].integers(1 << 62, size=1) * 2 + 1
         self.leaves = Leaves(
             Rules(float(config.score_utility), config.fill_eyes, config.pass_early),
             games=np.zeros(rows, np.int64),
             nodes=np.zeros(rows, np.int64),
             to_play=np.zeros(rows, np.int64),
             symmetry=np.zeros(rows, np.int64),
+            dice=(dice * config.use_random_symmetry).astype(np.uint64),
             planes=np.zeros((rows, board_size**2, 0), np.uint8),  # until the network is known
             komi=np.zeros(rows, np.float32),
             allowed=np.zeros((rows, board_size**2 + 1), np.uint8),
@@ -155,12 +165,11 @@ class LeafBatch:
         )
 
     def start(self, evaluator: Evaluator) -> Leaves:
-        """The empty rows, with the evaluator's planes and fresh symmetries."""
+        """The empty rows, with room for the evaluator's planes."""
         leaves, num_planes = self.leaves, feature_sets.num_planes(evaluator.input_features)
         if leaves.planes.shape[2] != num_planes:
             planes = np.zeros((*leaves.planes.shape[:2], num_planes), np.uint8)
             leaves = self.leaves = leaves._replace(planes=planes)
-        leaves.symmetry[:] = self._rng.random(len(leaves.symmetry)) * self._choices
         return leaves
 
     def finish(
@@ -170,7 +179,6 @@ class LeafBatch:
         leaves = self.leaves
         planes = leaves.planes[:count].reshape(count, self._size, self._size, -1)
         logits, values, leads, _ = answer = evaluator.evaluate(planes, leaves.komi[:count])
-        if not math.isfinite(logits.sum() + values.sum() + leads.sum()):
+        if not _expand(nodes, prior, leaves, logits, values, leads):
             raise InputError("the model's outputs are not finite; its training diverged")
-        _expand(nodes, prior, leaves, logits, values, leads)
         return answer

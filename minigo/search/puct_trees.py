@@ -12,7 +12,7 @@ from minigo.jit import inline_kernel, kernel
 from minigo.search import leaves as leaf_kernels
 from minigo.search import puct
 from minigo.search.leaves import LeafBatch, Leaves
-from minigo.search.reuse import keep_subtree
+from minigo.search.reuse import keep_subtree, node_of
 from minigo.search.tree import (
     NO_NODE,
     NODE,
@@ -39,28 +39,9 @@ class Forest(NamedTuple):
 
 
 @kernel
-def _node_of(forest: Forest, game: int, board: Board, scratch: Board) -> int:
-    """The node that has the position of `board`, or NO_NODE."""
-    tree, root = Tree(forest.nodes[game], forest.prior[game]), forest.roots[game]
-    if forest.sizes[game] == 0 or board.num_moves < root.num_moves or board.komi != root.komi:
-        return NO_NODE
-    node = ROOT
-    go.copy_board(root, scratch)
-    for number in range(root.num_moves, board.num_moves):
-        node = find_child(tree, node, board.moves[number])
-        if node == NO_NODE or tree.nodes[node].num_actions == 0:
-            return NO_NODE
-        go.play(scratch, board.moves[number])
-    same = scratch.to_play == board.to_play and scratch.passes == board.passes
-    for number in range(board.num_moves + 1):
-        same &= scratch.hashes[number] == board.hashes[number]
-    return node if same else NO_NODE
-
-
-@kernel
 def _follow(forest: Forest, game: int, board: Board, room: int, scratch: Board) -> None:
-    node = _node_of(forest, game, board, scratch)
     tree, size = Tree(forest.nodes[game], forest.prior[game]), forest.sizes[game]
+    node = node_of(tree, forest.roots[game], board, scratch) if size else NO_NODE
     limit = len(tree.nodes) - room
     forest.sizes[game] = 0 if node == NO_NODE else keep_subtree(tree, size, node, limit)
     go.copy_board(board, forest.roots[game])
@@ -178,7 +159,7 @@ class PuctTrees:
             prior=np.zeros((games, capacity, board_size**2 + 1), np.float32),
         )
 
-    def forget(self, games: np.ndarray | int) -> None:
+    def forget(self, games: np.ndarray | slice | int) -> None:
         self.forest.sizes[games] = 0
 
     def follow(self, game: int, board: Board, room: int) -> None:

@@ -1,7 +1,27 @@
-"""Keeps part of a tree for the next search, within a fixed number of nodes."""
+"""Finds the next position in the last search's tree, and keeps what lies below it."""
 
+from minigo.go import board as go
+from minigo.go.board import Board
 from minigo.jit import kernel
-from minigo.search.tree import NO_NODE, ROOT, Tree
+from minigo.search.tree import NO_NODE, ROOT, Tree, find_child
+
+
+@kernel
+def node_of(tree: Tree, root: Board, board: Board, scratch: Board) -> int:
+    """The node with the position of `board`, in a tree that grew from `root`, or NO_NODE."""
+    if board.num_moves < root.num_moves or board.komi != root.komi:
+        return NO_NODE
+    node = ROOT
+    go.copy_board(root, scratch)
+    for number in range(root.num_moves, board.num_moves):
+        node = find_child(tree, node, board.moves[number])
+        if node == NO_NODE or tree.nodes[node].num_actions == 0:
+            return NO_NODE
+        go.play(scratch, board.moves[number])
+    same = scratch.to_play == board.to_play and scratch.passes == board.passes
+    for number in range(board.num_moves + 1):
+        same &= scratch.hashes[number] == board.hashes[number]
+    return node if same else NO_NODE
 
 
 @kernel
@@ -11,13 +31,13 @@ def _number(tree: Tree, size: int, root: int, min_visits: int) -> int:
     A node with fewer than `min_visits` keeps its own sums, but loses its children. Children
     always come after their parent, so one pass finds them.
     """
-    tree.nodes[root].new_index = ROOT
+    tree.nodes[root].twin = ROOT
     kept = 1
     for index in range(root + 1, size):
         node = tree.nodes[index]
         parent = tree.nodes[node.parent]
-        stays = node.parent >= root and parent.new_index != NO_NODE and parent.visits >= min_visits
-        node.new_index = kept if stays else NO_NODE
+        stays = node.parent >= root and parent.twin != NO_NODE and parent.visits >= min_visits
+        node.twin = kept if stays else NO_NODE
         kept += stays
     return kept
 
@@ -37,11 +57,11 @@ def keep_subtree(tree: Tree, size: int, root: int, limit: int) -> int:
         kept = _number(tree, size, root, min_visits)
     for index in range(root + 1, size):
         node = tree.nodes[index]
-        if node.new_index != NO_NODE:
-            node.parent = tree.nodes[node.parent].new_index
+        if node.twin != NO_NODE:
+            node.parent = tree.nodes[node.parent].twin
     tree.nodes[root].parent = NO_NODE
     for index in range(root, size):
-        to = tree.nodes[index].new_index
+        to = tree.nodes[index].twin
         if to == NO_NODE:
             continue
         tree.nodes[to] = tree.nodes[index]

@@ -23,7 +23,7 @@ _FIELDS = [
     ("num_actions", np.int64),  # allowed from here; 0 where the game has ended
     ("visits", np.int64),
     ("virtual_losses", np.int64),  # readouts through here that wait for the network
-    ("new_index", np.int64),  # scratch, for `reuse`
+    ("twin", np.int64),  # the same position's node in the tree before or after this one
     # From the side of the player to move here:
     ("value", np.float64),  # the network's, or the result where the game has ended
     ("utility", np.float64),
@@ -100,8 +100,8 @@ def best_allowed(scores: np.ndarray, prior: np.ndarray) -> int:
     """The first action with the highest score, among those with a prior."""
     best, best_score = -1, -np.inf
     for action in range(len(scores)):
-        if scores[action] > best_score and prior[action] > 0:
-            best, best_score = action, scores[action]
+        is_better = (scores[action] > best_score) & (prior[action] > 0)  # No branch to mispredict.
+        best, best_score = (action, scores[action]) if is_better else (best, best_score)
     return best
 
 

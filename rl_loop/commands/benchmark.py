@@ -1,6 +1,8 @@
 """Measures speed.
 
-`inference` times the CPU evaluator, TensorFlow's bare trunk, and self-play, on one core.
+These four take one core. `inference` times the CPU evaluator beside TensorFlow, ONNX Runtime and
+the compiled library; `search` both searches without a network; `selfplay` whole games beside their
+evaluator; and `train` the loop's training beside the bare step.
 `graph` times the train step: eager, as a graph, in an in-graph loop, and under XLA.
 `cluster` times self-play on one worker and on all, and the loop's intake of games; on Ray and in a
 scratch table of Bigtable too, if their flags are given.
@@ -16,15 +18,21 @@ from minigo import model_file, warmup
 from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
-from rl_loop import benchmarks, cluster_benchmark, console, hardware
+from rl_loop import cluster_benchmark, console, core_benchmarks, hardware
 from rl_loop.config import available_cores
 from rl_loop.workers import launch, ray_cluster
 from rl_loop.workers.producer import ProducerConfig
 
 _DEVICE_FLAGS = tuple(name for name in hardware.PLAYING_FLAGS if name != "xla")
 _TRAINING_FLAGS = ("train_batch_size", "train_threads")
+_UNITS = {
+    "inference": "Evaluations",
+    "search": "Readouts",
+    "selfplay": "Evaluations",
+    "train": "Examples",
+}
 
-ARGUMENTS = "inference|graph|cluster"
+ARGUMENTS = "inference|search|selfplay|train|graph|cluster"
 FLAGS = (
     *("benchmark_seconds", *fields_of(NetworkConfig), "num_readouts", "parallel_games"),
     *(*_TRAINING_FLAGS, *_DEVICE_FLAGS),
@@ -34,13 +42,12 @@ DEFAULTS = {"num_games": 96}
 
 
 def run(settings: Settings) -> dict[str, Any]:
-    known = {"inference": _inference, "graph": _graph, "cluster": _cluster}
-    benchmark = known.get(" ".join(settings.positional))
-    if benchmark is None:
-        raise InputError(
-            "name the benchmark to run: `minigo benchmark inference`, `graph` or `cluster`"
-        )
-    return {"rows": benchmark(settings)}
+    name = " ".join(settings.positional)
+    if name not in ARGUMENTS.split("|"):
+        raise InputError(f"name one of {ARGUMENTS}, as in `minigo benchmark inference`")
+    if name in _UNITS:
+        return {"rows": _on_one_core(settings, name)}
+    return {"rows": _graph(settings) if name == "graph" else _cluster(settings)}
 
 
 def _graph(settings: Settings) -> list[dict[str, Any]]:
@@ -90,23 +97,23 @@ def _describe(network: NetworkConfig) -> str:
     return f"{network.trunk_layers}x{network.conv_width}, {size}x{size}"
 
 
-def _inference(settings: Settings) -> list[dict[str, Any]]:
-    network = settings.build(NetworkConfig)
-    warmup.compile_kernels(console.note)
-    rates = benchmarks.inference(
+def _on_one_core(settings: Settings, name: str) -> list[dict[str, Any]]:
+    network, seconds = settings.build(NetworkConfig), settings.benchmark_seconds
+    model, search = (
         model_file.untrained(network, settings.seed),
         SearchConfig(settings.num_readouts),
-        SelfPlayConfig(network.board_size, parallel_games=settings.parallel_games),
-        settings.benchmark_seconds,
     )
-    console.say(
-        f"Evaluations a second on one core: {_describe(network)}, batch {benchmarks.BATCH_SIZE}.\n"
-    )
-    remarks = {
-        "cpu_evaluator": f"with heads: {rates.cpu_evaluator / rates.tensorflow:.2f}x TensorFlow",
-        "tensorflow": f"the bare trunk, oneDNN {'on' if benchmarks.uses_onednn() else 'off'}",
-        "selfplay": f"with records: {rates.selfplay / rates.cpu_evaluator:.0%} of the evaluator",
-    }
-    for name, rate in rates._asdict().items():
-        console.say(f"  {name:14}{rate:10,.0f}   {remarks[name]}")
-    return [{"name": name, "per_second": rate} for name, rate in rates._asdict().items()]
+    games = SelfPlayConfig(network.board_size, parallel_games=settings.parallel_games)
+    warmup.compile_kernels(console.note)
+    if name == "inference":
+        rows = core_benchmarks.inference(model, seconds)
+    elif name == "search":
+        rows = core_benchmarks.search(model, search, games.parallel_games, seconds)
+    elif name == "selfplay":
+        rows = core_benchmarks.selfplay(model, search, games, seconds)
+    else:
+        rows = core_benchmarks.train(model, TrainingConfig(settings.train_batch_size), seconds)
+    console.say(f"{_UNITS[name]} a second on one core: {_describe(network)}.\n")
+    for row in rows:
+        console.say(f"  {row.name:18}{row.per_second:10,.0f}   {row.remark}")
+    return [{"name": row.name, "per_second": row.per_second, **row.figures} for row in rows]

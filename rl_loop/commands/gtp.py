@@ -28,7 +28,13 @@ FLAGS = (
     *("load_file", "board_size", "komi", *_SEARCH_FLAGS, *fields_of(EngineConfig)),
     *("verbose", *hardware.PLAYING_FLAGS),
 )
-DEFAULTS = {"num_readouts": 800, "resign_threshold": -0.95}
+# Minigo's constants explore far too widely for short searches; docs/gui.md has the matches.
+DEFAULTS = {
+    "num_readouts": 800,
+    "resign_threshold": -0.95,
+    "c_puct_init": 0.5,
+    "value_init_penalty": 0.2,
+}
 
 
 def run(settings: Settings) -> dict[str, Any]:

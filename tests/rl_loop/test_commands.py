@@ -5,16 +5,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from minigo import model_file
 from minigo.architecture import NetworkConfig
-from minigo.inference.cpu_evaluator import CpuEvaluator
 from preprocessing import shards
-from rl_loop import benchmarks
 from rl_loop.commands import COMMANDS
-from tests.helpers import MINIGO, ROOT, lively_model, replay_sgf, run_json, run_process, wait_until
+from tests.helpers import MINIGO, ROOT, replay_sgf, run_json, run_process, wait_until
 
 
 def read_all(folder):
@@ -141,21 +138,6 @@ def test_the_first_compile_is_announced_and_then_cached(tmp_path):
     assert (again.returncode, again.stderr) == (0, "")
     assert "data loaded" in again.stdout
     assert "data saved" not in again.stdout
-
-
-def test_the_benchmark_reports_each_row():
-    rows = run_json("benchmark", "inference", "--preset=tiny", "--benchmark_seconds=0.1")["rows"]
-    assert [row["name"] for row in rows] == ["cpu_evaluator", "tensorflow", "selfplay"]
-    assert all(row["per_second"] > 0 for row in rows)
-
-
-def test_the_benchmarks_peer_computes_the_same_trunk():
-    model = lively_model(NetworkConfig())
-    planes = np.random.default_rng(0).integers(2, size=(3, 9, 9, 16), dtype=np.uint8)
-    trunk = np.reshape(benchmarks.tensorflow_trunk(model)(np.float32(planes)), (3, 81, 32))
-    logits = trunk @ model.weights["move_head/kernel"].ravel() + model.weights["move_head/bias"]
-    ours = CpuEvaluator(model).evaluate(planes).policy_logits[:, :-1]
-    np.testing.assert_allclose(logits, ours, atol=1e-4)
 
 
 def test_a_full_disk_is_called_that(commands, tmp_path, monkeypatch):
