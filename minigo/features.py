@@ -47,7 +47,7 @@ def _encode_history(board: Board, legal: np.ndarray, where: np.ndarray, planes: 
     turn = _AGZ_PLANES - 1 if is_agz else _MLPERF_TURN  # Two planes for each ply come before it.
     for action in range(board.width * board.width):
         cell = go.cell_at(action // board.width, action % board.width)
-        point = planes[where[action]]
+        point = planes[np.uintp(where[action])]
         for plies in range(turn // 2):
             stone = go.stone_ago(board, cell, plies)
             point[2 * plies] = stone == board.to_play
@@ -69,7 +69,7 @@ def _encode_tactical(
         for col in range(board.width):
             action = row * board.width + col
             cell = go.cell_at(row, col)
-            point = planes[where[action]]
+            point = planes[np.uintp(where[action])]
             point[_ON_BOARD] = 1
             point[_BLACK_TO_PLAY] = board.to_play == BLACK
             point[_AFTER_PASS] = board.passes > 0
@@ -77,13 +77,12 @@ def _encode_tactical(
                 side = _OWN if board.stones[cell] == board.to_play else _OPPOSING
                 liberties = go.liberties_of(board, cell)
                 point[side] = 1
-                if liberties <= 3:
-                    point[side + liberties] = 1
+                point[side + liberties * (liberties <= 3)] = 1
             elif not legal[action]:
                 point[_ILLEGAL] = 1
             elif go.captures(board, cell):
                 point[_CAPTURES] = 1
-            else:
+            elif go.empty_neighbours(board, cell) < 2:
                 point[_SELF_ATARI] = go.is_self_atari(board, cell)
     for age in range(min(2, board.num_moves)):
         action = board.moves[board.num_moves - 1 - age]

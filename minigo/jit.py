@@ -30,7 +30,7 @@ def _build_name() -> str:
     digest = hashlib.sha256(repr(setting).encode())
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if b"minigo.jit import" in source or b"numba" in source:
+        if b"minigo.jit import" in source or b"numba" in source or path.parent.name == "inference":
             digest.update(source)
     return f"kernels-{digest.hexdigest()[:16]}"
 

@@ -71,7 +71,16 @@ def cell_at(row: int, col: int) -> int:
 
 @inline_kernel
 def liberties_of(board: Board, stone: int) -> int:
-    return board.liberties[board.head[stone]]
+    return board.liberties[np.uintp(board.head[stone])]
+
+
+@inline_kernel
+def empty_neighbours(board: Board, cell: int) -> int:
+    """Without a branch, since which of them are empty cannot be predicted."""
+    count = 0
+    for step in NEIGHBOURS:
+        count += board.stones[np.uintp(cell + step)] == EMPTY
+    return count
 
 
 @inline_kernel
@@ -119,10 +128,11 @@ def _mark(board: Board, cell: int) -> bool:
 @inline_kernel
 def captures(board: Board, cell: int) -> bool:
     """Whether the mover would capture by playing on an empty cell."""
+    found = False
     for step in NEIGHBOURS:
-        if board.stones[cell + step] == -board.to_play and liberties_of(board, cell + step) == 1:
-            return True
-    return False
+        other = np.uintp(cell + step)
+        found |= (board.stones[other] == -board.to_play) & (liberties_of(board, other) == 1)
+    return found
 
 
 @kernel
@@ -163,11 +173,10 @@ def is_playable(board: Board, cell: int) -> bool:
     """Whether a cell is empty, and a stone of the mover's would have a liberty there."""
     if board.stones[cell] != EMPTY:
         return False
+    if empty_neighbours(board, cell):
+        return True
     for step in NEIGHBOURS:
-        colour = board.stones[cell + step]
-        if colour == EMPTY:
-            return True
-        if colour == board.to_play and liberties_of(board, cell + step) > 1:
+        if board.stones[cell + step] == board.to_play and liberties_of(board, cell + step) > 1:
             return True
     return captures(board, cell)
 
@@ -226,9 +235,12 @@ def is_self_atari(board: Board, cell: int) -> bool:
 @inline_kernel
 def is_own_eye(board: Board, cell: int) -> bool:
     """Whether an empty cell is a true eye of the mover, judged by its eight neighbours."""
+    is_walled = True
     for step in NEIGHBOURS:
-        if board.stones[cell + step] != board.to_play and board.stones[cell + step] != EDGE:
-            return False
+        colour = board.stones[np.uintp(cell + step)]
+        is_walled &= (colour == board.to_play) | (colour == EDGE)
+    if not is_walled:
+        return False
     enemies = 0
     tolerated = 1
     for step in DIAGONALS:

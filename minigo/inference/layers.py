@@ -76,10 +76,11 @@ def project(
 
     `weights` is [K, C + LANES], with each bias after its C weights.
     """
-    width, to = weights.shape[1] - LANES, 0
-    for row in range(scratch.size):
-        for col in range(scratch.size):
-            at = point_at(scratch, board, row, col) * width
-            for channel in range(len(weights)):
-                outputs[to] = dot(source, at, weights[channel, :width]) + weights[channel, width]
-                to += 1
+    size, width = scratch.size, weights.shape[1] - LANES
+    for channel in range(len(weights)):
+        column, bias, to = weights[channel, :width], weights[channel, width], np.uintp(channel)
+        for row in range(size):
+            first = point_at(scratch, board, row, 0) * width
+            for col in range(size):
+                outputs[to] = dot(source, first + col * width, column) + bias
+                to += np.uintp(len(weights))

@@ -10,7 +10,7 @@ Each comes from evaluating polynomials at a few points and at infinity.
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,9 +35,13 @@ class Tile(NamedTuple):
         return np.vstack([np.vander(self.points, 3, True) / np.c_[scales], [0, 0, 1]])
 
 
-def both_ways(apply: Callable[..., Line], square: Sequence[Line]) -> list[Line]:
-    """Applies a line's transform to the rows and then the columns. The result is by columns."""
-    return [apply(*column) for column in zip(*(apply(*row) for row in square), strict=True)]
+def both_ways(apply: Callable[..., Line], square: Iterable[Line]) -> Iterator[Line]:
+    """Applies a line's transform to the rows and then the columns. The result is by columns.
+
+    It takes each row, and gives each column, as late as it can. Compiled code keeps to that order,
+    and so holds fewer vectors at once.
+    """
+    return (apply(*column) for column in zip(*(apply(*row) for row in square), strict=True))
 
 
 def _b3(d0: Any, d1: Any, d2: Any, d3: Any, d4: Any) -> Line:

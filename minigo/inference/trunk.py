@@ -58,9 +58,9 @@ def _load_board(
     depth = (num_planes + LANES - 1) // LANES * LANES
     for row in range(size):
         for col in range(size):
-            inputs = work.inputs[layers.point_at(work.scratch, board, row, col) * depth :]
-            for plane in range(num_planes):
-                inputs[plane] = planes[row, col, plane]
+            at = layers.point_at(work.scratch, board, row, col) * depth
+            for plane in range(num_planes):  # Unsigned indices spare a check for negative ones.
+                work.inputs[np.uintp(at + plane)] = planes[row, col, np.uintp(plane)]
     for lane in range(0, len(weights.stem_bias), LANES):
         bias = load(weights.stem_bias, lane) + splat(komi) * load(weights.komi_bias, lane)
         store(work.stem_biases[board], lane, bias)

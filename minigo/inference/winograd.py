@@ -63,7 +63,7 @@ def _patch_in(
 ) -> None:
     """B' d B for one vector of channels."""
     steps = range(tile.span)
-    patch = [[staging.load(source, at + i * down + j * across) for j in steps] for i in steps]
+    patch = ([staging.load(source, at + i * down + j * across) for j in steps] for i in steps)
     for j, column in enumerate(tiles.both_ways(tile.apply_b, patch)):
         for i, vector in enumerate(column):
             staging.store(patches, to + (i * tile.span + j) * _BLOCK, vector)
@@ -84,9 +84,9 @@ def _tile_out(
 ) -> None:
     """max(A' m A + bias, floor) for one vector of channels, on top of the target's if `skip`."""
     steps, shift = range(tile.span), staging.load(bias, lane)
-    square = [
+    square = (
         [staging.load(products, at + (i * tile.span + j) * _BLOCK) for j in steps] for i in steps
-    ]
+    )
     for j, column in enumerate(tiles.both_ways(tile.apply_a, square)):
         for i, vector in enumerate(column):
             point = to + i * down + j * across

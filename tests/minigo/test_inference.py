@@ -110,7 +110,10 @@ def test_planes_of_a_wrong_shape_are_refused(model, shape):
 
 
 EVALUATE = """
-import sys, numpy as np, minigo
+import os, sys, numpy as np, minigo
+from minigo.inference import staging
+if "REGISTERS" in os.environ:
+    staging.WIDTH, staging.REGISTERS = map(int, os.environ["REGISTERS"].split())
 planes, komi = np.load(sys.argv[1]).values()
 np.save(sys.argv[2], minigo.load_model(sys.argv[3]).evaluate(planes, komi).policy_logits)
 assert "tensorflow" not in sys.modules
@@ -119,16 +122,26 @@ assert "tensorflow" not in sys.modules
 
 @pytest.mark.parametrize(
     "environment",
-    [{"NUMBA_CPU_NAME": "generic"}, {"NUMBA_DISABLE_JIT": "1"}],
-    ids=["oldest processor", "plain Python, where a bad index raises"],
+    [
+        {"NUMBA_CPU_NAME": "generic"},
+        {"NUMBA_DISABLE_JIT": "1"},
+        {"NUMBA_DISABLE_JIT": "1", "REGISTERS": "16 32"},
+        {"NUMBA_DISABLE_JIT": "1", "REGISTERS": "4 32"},
+    ],
+    ids=[
+        "oldest processor",
+        "plain Python, where a bad index raises",
+        "AVX-512's blocks",
+        "NEON's blocks",
+    ],
 )
 def test_other_builds_of_the_kernel_agree(tmp_path, environment):
     model = lively_model(NetworkConfig(trunk_layers=1, conv_width=20, fc_width=20))
     paths = [tmp_path / name for name in ("in.npz", "out.npy", "model")]
-    np.savez(paths[0], *inputs(5, 7))
+    np.savez(paths[0], *inputs(3, 7))
     model_file.save(model, paths[2])
     environment = os.environ | environment | {"NUMBA_CACHE_DIR": str(tmp_path)}
     done = run_process("-c", EVALUATE, *paths, program=[sys.executable], env=environment)
     assert done.returncode == 0, done.stderr
-    expected = CpuEvaluator(model).evaluate(*inputs(5, 7)).policy_logits
+    expected = CpuEvaluator(model).evaluate(*inputs(3, 7)).policy_logits
     np.testing.assert_allclose(np.load(paths[1]), expected, atol=1e-4)

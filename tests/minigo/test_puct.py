@@ -47,8 +47,7 @@ def evaluator():
 def test_a_whole_game_matches_the_naive_formulas_with_its_tree_reused(evaluator, fields, noisy):
     config = dataclasses.replace(MINIGO, **fields)
     rng, twin = np.random.default_rng(0), np.random.default_rng(0)
-    trees = PuctTrees(config, 5, 1, np.random.default_rng(1), capacity=3000)
-    trees._rng = rng  # For the noise alone, so that the twin draws the same.
+    trees = PuctTrees(config, 5, 1, rng, capacity=3000)
     boards, root = go.new_boards(1, 5, 0.5), reference.Node(NaiveGame(5, 0.5))
     reused = pruned = 0
     while not root.game.has_ended():

@@ -5,6 +5,7 @@ from minigo.config import SearchConfig
 from minigo.errors import InputError
 from minigo.evaluator import Prediction
 from minigo.game import to_gtp
+from minigo.go import scoring
 from minigo.go.board import BOARD, new_boards
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.search.batch import SKIP, Search
@@ -67,6 +68,22 @@ def test_search_matches_the_naive_formulas(readouts, explore):
         np.testing.assert_allclose(result.policy[row], policy, atol=1e-5)
         assert result.value[row] == pytest.approx(value, abs=1e-5)
     assert (result.evaluations <= readouts).any() or readouts == 1, "no readout ended a game"
+
+
+def test_the_last_tree_saves_evaluations_and_changes_no_result():
+    config, evaluator = SearchConfig(use_random_symmetry=False), CpuEvaluator(lively_model())
+    boards, readouts = new_boards(3, 5, 0.5), np.full(3, 16)
+    boards["komi"] = -5, 0.5, 5
+    trees, evaluations = Search(config, 5, 3, np.random.default_rng(0)), np.zeros(2)
+    for _ in range(30):
+        kept, fresh = trees.run(boards, evaluator, readouts), search(boards, evaluator, config)
+        assert (kept.policy == fresh.policy).all()
+        assert (kept.value == fresh.value).all()
+        evaluations += kept.evaluations.sum(), fresh.evaluations.sum()
+        boards[scoring.advance(boards, kept.action)] = new_boards(1, 5, 0.5)
+    assert evaluations[0] < 0.9 * evaluations[1]
+    other = CpuEvaluator(lively_model(seed=1))
+    assert (trees.run(boards, other, readouts).value == search(boards, other, config).value).all()
 
 
 def test_the_policy_is_turned_back_from_every_symmetry():
