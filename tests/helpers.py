@@ -109,6 +109,8 @@ def twin_batches(examples, steps, size):
             schema.select(examples, slice(at * size, (at + 1) * size)) for at in (step, step + 9)
         )
         twin = other._replace(planes=first.planes, komi=first.komi, legal=first.legal)
+        # The two sides' large errors in the score could cancel, and leave its bias where it was.
+        twin = twin._replace(score=abs(twin.score))
         batches += [first, twin._replace(policy=first.legal / first.legal.sum(1, keepdims=True))]
     return batches
 
@@ -118,7 +120,7 @@ def assert_same_update(start, ours, theirs, tolerance=1e-3):
     for name, before in start.items():
         if "moving_" not in name:
             change, error = (np.linalg.norm(theirs[name] - x) for x in (before, ours[name]))
-            assert error < tolerance * change, name
+            assert error < tolerance * change, (name, error, change)
 
 
 def replay_sgf(data):

@@ -64,3 +64,9 @@ def test_the_benchmarks_run(jax, shard):
     rows = run_json("benchmark", "graph", JAX, "--preset=tiny", "--benchmark_seconds=0.01", **jax)
     eager, *others = rows["rows"]
     assert [row["loss"] for row in others] == pytest.approx([eager["loss"]] * 2, rel=0.01)
+
+
+def test_minigos_method_runs_on_an_emulated_gpu(jax, tmp_path):
+    flags = ("--preset=tiny", "--iterations=1", "--workers=1", "--use_SE_bias", "--search=puct")
+    run_json("loop", JAX, f"--base_dir={tmp_path}", *flags, *GPU, **jax)
+    assert model_file.load(tmp_path).step > 0

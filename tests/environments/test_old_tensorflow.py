@@ -5,11 +5,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import minigo
 from minigo import model_file
+from preprocessing import shards
 from rl_loop.run_directory import RunDirectory
-from tests.helpers import run_json, run_process
+from tests.helpers import play_games, run_json, run_process
 
 IPUS = ("--use_ipu", "--num_ipu_cores=2", "--iterations_per_loop=3")
 PREDICT = """
@@ -130,3 +132,15 @@ def test_a_loop_trains_there(commands, old_python, ipu_events, assert_learnt, tm
     else:  # The run goes on in this environment, with that optimiser's state.
         commands.json(*loop, "--iterations=3", "--trainer_python=")
         assert model_file.load(run.root).step > second["step"]
+
+
+def test_minigos_architecture_trains_and_freezes_there(old, tmp_path):
+    games = tmp_path / "games.tfrecord.zz"
+    games.write_bytes(shards.dumps(play_games(4, input_features="agz")))
+    flags = ("--preset=tiny", "--use_SE_bias", "--use_swish", "--steps_to_train=3", "--freeze")
+    result = run_json("train", games, *flags, f"--export_path={tmp_path / 'm'}", **old)
+    examples, loaded = shards.read(games).examples, tf.saved_model.load(result["saved_model"])
+    there = loaded.serve(examples.planes, examples.komi)
+    here = minigo.load_model(result["model"]).evaluate(examples.planes)
+    np.testing.assert_allclose(here.policy, there["policy"], atol=1e-5)
+    np.testing.assert_allclose(here.value, there["value"], atol=1e-5)

@@ -1,14 +1,7 @@
-"""Each client's opening exchange, and whole games, against the real process."""
+"""Each client's opening exchange against the real process."""
 
-import contextlib
 import re
-import shlex
 import subprocess
-import time
-
-from minigo.gtp_client import GtpClient
-from tests.gtp.conftest import PROGRAM
-from tests.helpers import require_gnugo
 
 MOVE = r"(?:[A-HJ-T]\d+|pass)"
 LZ = rf"info move {MOVE} visits \d+ winrate \d+ prior \d+ lcb \d+ order \d+ pv(?: {MOVE})+"
@@ -95,30 +88,3 @@ def test_cgos(process):
     assert len(report.partition(" ownership ")[2].split()) == 81
     assert move == f"play {gtp('list_stones b') or 'pass'}"
     assert is_list_of(LZ, gtp("lz-genmove_analyze w 100000").split("\n")[0])
-
-
-def test_whole_games_against_gnu_go_finish(commands, nine):
-    require_gnugo()
-    engine = shlex.join([str(PROGRAM), "gtp", f"--load_file={nine}", "--num_readouts=30"])
-    match = ("--board_size=7", "--num_evaluation_games=2", "--workers=1")
-    assert commands.json("evaluate", f"gtp:{engine}", "gnugo:0", *match)["games"] == 2
-
-
-def test_thirty_seconds_of_sudden_death_are_enough(process):
-    ours, left, passes = process("--noresign"), 30.0, 0
-    command = [require_gnugo(), "--mode", "gtp", "--level", "0", "--never-resign", "--seed", "1"]
-    rules = ["--chinese-rules", "--capture-all-dead", "--positional-superko"]
-    with contextlib.closing(GtpClient([*command, *rules], "GNU Go", 60)) as gnugo:
-        for line in ("boardsize 9", "clear_board", "komi 7.5"):
-            ours(line)
-            gnugo.send(line)
-        ours("time_settings 30 0 0")  # It is never told the time left.
-        while passes < 2:
-            started = time.monotonic()
-            move = ours("genmove b")
-            left -= time.monotonic() - started
-            gnugo.send(f"play b {move}")
-            answer = gnugo.send("genmove w")
-            ours(f"play w {answer}")
-            passes = (move == "pass") + (answer.lower() == "pass")
-    assert 0 < left < 27

@@ -88,3 +88,13 @@ def test_a_stone_beside_a_living_group_can_still_be_captured():
     alive = (position.pass_alive() == BLACK) & (position.stones == BLACK)
     assert set(map(tuple, np.argwhere(alive))) == NaiveGame(5, stones=stones).uncapturable(BLACK)
     assert not alive[4, 4]
+
+
+def test_the_shortcut_for_open_boards_never_hides_an_end():
+    ends = 0
+    for seed in range(12):
+        for position, _ in random_game(5 + seed % 2, seed, 49, fill_eyes=False):
+            if position.board.passes < 2:
+                assert position.is_over() == position.pass_alive().all()
+                ends += position.is_over()
+    assert ends
