@@ -62,6 +62,8 @@ class _Layers:
         return layers.Add(dtype=self.dtype)(list(terms))
 
     def act(self, x: Any) -> Any:
+        if self.config.use_swish and self.folded:  # The stock one's gradient cannot be saved.
+            return layers.Multiply()([x, layers.Activation("sigmoid")(x)])
         if self.config.use_swish:
             return layers.Activation("swish", dtype=self.dtype)(x)
         return layers.ReLU(dtype=self.dtype)(x)

@@ -43,8 +43,7 @@ def write(model: Model, folder: Path, batch_size: int | None = None) -> None:
 
     module = tf.Module()
     module.serve = serve
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)  # Swish has one.
-    tf.saved_model.save(module, str(folder), signatures=serve, options=options)
+    tf.saved_model.save(module, str(folder), signatures=serve)
 
 
 def export(model: Model, target: remote.Location) -> float:
