@@ -168,9 +168,7 @@ class SelfPlay:
         self, slot: int, player: str, input_features: str, resigned: bool
     ) -> TrainingGame:
         board, notes = self._boards[slot], self._playing.pop(slot)
-        game = finished_game(
-            board, player, player, resigned * colour_of_move(len(notes.values) - 1)
-        )
+        game = finished_game(board, player, player, int(board.to_play) if resigned else 0)
         # The position in which a player resigns has no move, but it was searched.
         moves = np.array(game.moves + (game.board_size**2,) * resigned)
         size, length = game.board_size, len(moves)

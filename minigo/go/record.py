@@ -40,9 +40,12 @@ class Record:
     def before_move(self, number: int) -> "Record":
         """The game until just before a move, counted from 1."""
         indices = [at for at, step in enumerate(self.steps) if isinstance(step, Move)]
-        end = indices[number - 1] if number <= len(indices) else None
-        turn = () if end is None else (Setup({}, self.moves[number - 1].colour),)
-        return dataclasses.replace(self, steps=self.steps[:end] + turn)
+        if number > len(indices):
+            return self
+        steps = self.steps[: indices[number - 1]]
+        if steps and isinstance(steps[-1], Setup) and not steps[-1].points:
+            steps = steps[:-1]  # It only gave the turn, as the new last step does.
+        return dataclasses.replace(self, steps=(*steps, Setup({}, self.moves[number - 1].colour)))
 
     def start(self) -> Position:
         return Position(self.board_size, self.komi or 0.0, MAX_MOVES)

@@ -45,10 +45,9 @@ def read_file(path: Path) -> Iterator[Record | InputError]:
 
 def read(data: bytes) -> Iterator[Record | InputError]:
     """As `read_file`. Text before, between and after the games is ignored."""
-    if not _OPENING.search(data.replace(b"\0", b"")):
-        yield InputError("it holds no SGF game")
-        return
     data, at, is_damaged = encodings.to_utf8(data), 0, False
+    if not _OPENING.search(data):
+        yield InputError("it holds no SGF game")
     while opening := _OPENING.search(data, at):
         start = opening.start() if opening[1] else opening.end()
         end = start + MAX_GAME_BYTES

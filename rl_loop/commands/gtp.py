@@ -28,7 +28,7 @@ FLAGS = (
     *("load_file", "board_size", "komi", *_SEARCH_FLAGS, *fields_of(EngineConfig)),
     *("verbose", *hardware.PLAYING_FLAGS),
 )
-# Minigo's constants explore far too widely for short searches; docs/gui.md has the matches.
+# Minigo's constants explore too widely for our networks; docs/gui.md has the matches.
 DEFAULTS = {
     "num_readouts": 800,
     "resign_threshold": -0.95,

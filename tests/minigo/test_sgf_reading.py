@@ -146,6 +146,7 @@ def test_handicaps_and_setup():
     ("text", "reason"),
     [
         ("", "no SGF game"),
+        ("(\0;\0)\0", "no SGF game"),
         ("(;GM[2])", "not Go"),
         ("(;SZ[21])", "not a square"),
         ("(;SZ[9:13])", "not a square"),
