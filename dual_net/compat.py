@@ -17,6 +17,28 @@ else:
 _FLOAT16_LOSS_SCALE = 256.0
 
 
+class _FusedBatchNormalization(keras.layers.BatchNormalization):
+    """Trains by TensorFlow's one operation for it, as Keras 2 does. Keras 3 takes a dozen."""
+
+    def call(self, inputs: Any, training: Any = None) -> Any:
+        if not (training and self.scale and self.compute_dtype == "float32"):
+            return super().call(inputs, training=training)
+        import tensorflow as tf
+
+        outputs, *moments = tf.compat.v1.nn.fused_batch_norm(
+            inputs, self.gamma, self.beta, epsilon=self.epsilon
+        )
+        for average, moment in zip((self.moving_mean, self.moving_variance), moments):
+            average.assign(self.momentum * average + (1 - self.momentum) * moment)
+        return outputs
+
+
+def batch_normalization(**options: Any) -> Any:
+    """A layer for [B, N, N, C] with the stock one's arguments and weights."""
+    is_slow = IS_KERAS_3 and keras.backend.backend() == "tensorflow"
+    return (_FusedBatchNormalization if is_slow else keras.layers.BatchNormalization)(**options)
+
+
 def weight_name(variable: Any) -> str:
     """`kernel`, `gamma` and so on."""
     return variable.name.split("/")[-1].split(":")[0]

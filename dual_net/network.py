@@ -1,4 +1,4 @@
-"""The network of `minigo.architecture` in stock Keras layers."""
+"""The network of `minigo.architecture` in stock Keras layers, but for `compat`'s batch norm."""
 
 from __future__ import annotations
 
@@ -80,7 +80,7 @@ class _Layers:
         x = x if shift is None else self.add(x, shift)
         if self.folded:
             return x
-        return layers.BatchNormalization(
+        return compat.batch_normalization(
             momentum=_MINIGO_BATCH_NORM_MOMENTUM if self.config.is_minigo else _BATCH_NORM_MOMENTUM,
             epsilon=BATCH_NORM_EPSILON,
             center=side > 1,
