@@ -71,7 +71,7 @@ def cell_at(row: int, col: int) -> int:
 
 @inline_kernel
 def liberties_of(board: Board, stone: int) -> int:
-    return board.liberties[np.uintp(board.head[stone])]
+    return board.liberties[np.uintp(board.head[np.uintp(stone)])]
 
 
 @inline_kernel
@@ -130,8 +130,8 @@ def captures(board: Board, cell: int) -> bool:
     """Whether the mover would capture by playing on an empty cell."""
     found = False
     for step in NEIGHBOURS:
-        other = np.uintp(cell + step)
-        found |= (board.stones[other] == -board.to_play) & (liberties_of(board, other) == 1)
+        is_theirs = board.stones[np.uintp(cell + step)] == -board.to_play
+        found |= is_theirs & (liberties_of(board, cell + step) == 1)
     return found
 
 
