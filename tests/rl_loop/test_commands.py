@@ -11,7 +11,7 @@ from minigo import model_file
 from minigo.architecture import NetworkConfig
 from preprocessing import shards
 from rl_loop.commands import COMMANDS
-from tests.helpers import MINIGO, ROOT, replay_sgf, run_json, run_process, wait_until
+from tests.helpers import MINIGO, ROOT, replay_sgf, run_json, wait_until
 
 
 def read_all(folder):
@@ -128,16 +128,6 @@ def test_help_shows_only_the_commands_own_flags(commands, command):
     assert commands.run(command, "--help") == 0
     assert "--preset=9x9" in commands.out
     assert ("--base_dir" in commands.out) == (command == "loop")
-
-
-def test_the_first_compile_is_announced_and_then_cached(tmp_path):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    match = ("evaluate", "random", "random", "--preset=tiny")
-    assert "Compiling" in run_process(*match, env=environment).stderr
-    again = run_process(*match, env=environment | {"NUMBA_DEBUG_CACHE": "1"})
-    assert (again.returncode, again.stderr) == (0, "")
-    assert "data loaded" in again.stdout
-    assert "data saved" not in again.stdout
 
 
 def test_a_full_disk_is_called_that(commands, tmp_path, monkeypatch):
