@@ -24,7 +24,7 @@ class Checkpoint:
     """With only a model, training starts from its weights with a fresh optimiser."""
 
     model: Model
-    # `latest/<weight>`, and AdamW's `momentum/` and `velocity/` or else `sgd_momentum/`; or none.
+    # `latest/<weight>`, and Muon's `momentum/` and `velocity/` or else `sgd_momentum/`; or none.
     tensors: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     learning_rate_level: float = 0.0
     notes: dict[str, Any] = dataclasses.field(default_factory=dict)  # the caller's, as JSON

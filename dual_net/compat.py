@@ -44,26 +44,6 @@ def weight_name(variable: Any) -> str:
     return variable.name.split("/")[-1].split(":")[0]
 
 
-def adamw(weight_decay: float) -> Any:
-    """Decays kernels only. Its learning rate is a variable, at 0."""
-    if IS_KERAS_3:
-        optimizer = keras.optimizers.AdamW(0.0, weight_decay=weight_decay)
-        optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-        return optimizer
-
-    import tensorflow as tf
-
-    class AdamW(keras.optimizers.Adam):
-        def _resource_apply_dense(self, grad: Any, var: Any, apply_state: Any = None) -> Any:
-            decay = []
-            if var.shape.rank > 1:
-                decay = [var.assign_sub(self._decayed_lr(var.dtype) * weight_decay * var)]
-            with tf.control_dependencies(decay):
-                return super()._resource_apply_dense(grad, var, apply_state)
-
-    return AdamW(0.0)
-
-
 def with_loss_scale(optimizer: Any) -> Any:
     if IS_KERAS_3:
         optimizer.loss_scale_factor = _FLOAT16_LOSS_SCALE

@@ -12,7 +12,7 @@ from minigo.errors import InputError
 BACKENDS = ("tensorflow", "jax")
 PRECISIONS = ("auto", "float32", "float16", "bfloat16")
 XLA_MODES = ("auto", "off", "autocluster", "jit")
-ADAMW_FIELDS = ("learning_rate", "weight_decay", "warmup_steps")
+MUON_FIELDS = ("learning_rate", "weight_decay", "warmup_steps")
 
 
 class Sgd(NamedTuple):
@@ -28,8 +28,8 @@ class Sgd(NamedTuple):
 class TrainingConfig:
     """The optimiser and the loss. The policy's loss has weight 1."""
 
-    train_batch_size: int = 128  # for each replica
-    learning_rate: float = 3e-3
+    train_batch_size: int = 64  # for each replica
+    learning_rate: float = 8e-3
     weight_decay: float = 0.03
     warmup_steps: int = 200
     average_steps: int = 125  # the horizon of the averaged weights; 0 turns averaging off
@@ -37,7 +37,7 @@ class TrainingConfig:
     score_cost_weight: float = 0.15
     ownership_cost_weight: float = 2.0
     train_threads: int = 0  # 0: one for each core
-    # Setting any field of `Sgd` replaces AdamW, and ADAMW_FIELDS go unused.
+    # Setting any field of `Sgd` replaces Muon, and MUON_FIELDS go unused.
     lr_rates: tuple[float, ...] | None = None
     lr_boundaries: tuple[int, ...] | None = None
     sgd_momentum: float | None = None
@@ -57,7 +57,7 @@ class TrainingConfig:
 
     @property
     def sgd(self) -> Sgd | None:
-        """None means AdamW."""
+        """None means Muon."""
         given = {name: getattr(self, name) for name in Sgd._fields}
         given = {name: value for name, value in given.items() if value is not None}
         if len(self.lr_rates or ()) == 1:

@@ -31,7 +31,7 @@ class Hook(keras.callbacks.Callback):
 
 
 class Schedule(Hook):
-    """Sets AdamW's learning rate to follow `annealed_level(progress)`.
+    """Sets Muon's learning rate to follow `annealed_level(progress)`.
 
     The level may rise by only 1 / warmup_steps a step. That one rule gives the warm-up at the
     start, and another when a finished run is extended. The steps of one call share their mean.

@@ -95,18 +95,28 @@ class _Layers:
 
 
 def _trunk(new: _Layers, planes: Any, komi: Any) -> Any:
-    config, width, shift = new.config, new.config.conv_width, None
+    config, width = new.config, new.config.conv_width
+
+    def shift(source: Any, name: str) -> Any:
+        biases = new.dense(source, name, width, use_bias=False)
+        return layers.Reshape((1, 1, width), dtype=new.dtype)(biases)
+
     planes = layers.Rescaling(1.0, dtype=new.dtype)(planes)  # An IPU has no uint8 arithmetic.
-    if not config.is_minigo:
-        komi_bias = new.dense(komi, "komi_bias", width, use_bias=False)
-        shift = layers.Reshape((1, 1, width), dtype=new.dtype)(komi_bias)
-    x = new.act(new.normalised(planes, "stem", width, 3, shift))
+    komi_bias = None if config.is_minigo else shift(komi, "komi_bias")
+    x = new.act(new.normalised(planes, "stem", width, 3, komi_bias))
     for index, (first, second) in enumerate(zip(*[iter(config.block_layers)] * 2)):
-        residual = new.normalised(new.act(new.normalised(x, first, width, 3)), second, width, 3)
+        view = shift(_view(x, komi), f"{first}_view") if first in config.viewing_layers else None
+        inner = new.act(new.normalised(x, first, width, 3, view))
+        residual = new.normalised(inner, second, width, 3)
         if config.gates:
             residual = _gated(new, residual, config.gates[index])
         x = new.act(new.add(x, residual))
     return x
+
+
+def _view(x: Any, *extras: Any) -> Any:
+    pooled = layers.GlobalAveragePooling2D()(x), layers.GlobalMaxPooling2D()(x)
+    return layers.Concatenate()([*pooled, *extras])
 
 
 def _gated(new: _Layers, x: Any, block: str) -> Any:
@@ -124,13 +134,19 @@ def _pooled_heads(new: _Layers, x: Any, komi: Any) -> dict[str, Any]:
     def points(name: str) -> Any:
         return layers.Flatten()(new.convolution(x, name, 1, 1))
 
-    pooled = [layers.GlobalAveragePooling2D()(x), layers.GlobalMaxPooling2D()(x), komi]
-    summary = new.act(new.dense(layers.Concatenate()(pooled), "summary", new.config.fc_width))
+    size, ownership = new.config.board_size, points("ownership_head")
+    shares = layers.Activation("tanh")(layers.Rescaling(0.5)(ownership))
+    mean_share = layers.GlobalAveragePooling1D()(layers.Reshape((size * size, 1))(shares))
+    lead = new.add(
+        layers.Rescaling(float(size))(mean_share), layers.Rescaling(1 / KOMI_SCALE / size)(komi)
+    )
+    hidden = new.act(new.dense(_view(x, komi, lead), "summary", new.config.fc_width))
+    summary = layers.Concatenate()([hidden, lead])
     return {
         "policy": layers.Concatenate()([points("move_head"), new.dense(summary, "pass_head")]),
         "value": new.dense(summary, "value_head"),
         "score": new.dense(summary, "score_head"),
-        "ownership": points("ownership_head"),
+        "ownership": ownership,
     }
 
 

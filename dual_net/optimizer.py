@@ -1,11 +1,11 @@
-"""AdamW, or Minigo's SGD with momentum, and the state that a checkpoint keeps of either."""
+"""Muon, or Minigo's SGD with momentum, and the state that a checkpoint keeps of either."""
 
 from __future__ import annotations
 
 import bisect
 from typing import Any, Mapping
 
-from dual_net import compat
+from dual_net import compat, muon
 from dual_net.compat import keras
 from dual_net.config import Sgd, TrainingConfig
 from dual_net.devices.plan import Plan
@@ -26,7 +26,7 @@ def build(
     """An optimiser for the trainable `variables`, and its state under the checkpoint's names."""
     sgd = config.sgd
     if sgd is None:
-        optimizer = compat.adamw(config.weight_decay)
+        optimizer = muon.build(config.weight_decay)
     else:
         rate: Any = sgd.lr_rates[0]
         if sgd.lr_boundaries:  # In the graph, so that a boundary may fall inside a device call.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from dual_net.config import ADAMW_FIELDS, Sgd, TrainingConfig
+from dual_net.config import MUON_FIELDS, Sgd, TrainingConfig
 from flags.settings import Settings, fields_of
 from minigo.errors import InputError
 from preprocessing.config import AS_RECORDED, BigtableConfig, InputConfig
@@ -17,9 +17,9 @@ TABLE_FLAGS = ("use_bt", *_TABLE_NAMES, "cbt_patience")
 def training(settings: Settings, **overrides: Any) -> TrainingConfig:
     """Refuses flags of both optimisers, since one's would be ignored."""
     config = settings.build(TrainingConfig, **overrides)
-    for adamw in filter(settings.given, ADAMW_FIELDS):
+    for muon in filter(settings.given, MUON_FIELDS):
         for sgd in (name for name in Sgd._fields if getattr(config, name) is not None):
-            raise InputError(f"--{adamw} is AdamW's, but --{sgd} chooses SGD; drop one of them")
+            raise InputError(f"--{muon} is Muon's, but --{sgd} chooses SGD; drop one of them")
     return config
 
 
@@ -45,7 +45,7 @@ def as_flags(*configs: Any) -> list[str]:
     """The command line from which `Settings` builds these configs again."""
     words = []
     for config in configs:
-        unused = ADAMW_FIELDS if isinstance(config, TrainingConfig) and config.sgd else ()
+        unused = MUON_FIELDS if isinstance(config, TrainingConfig) and config.sgd else ()
         for name, value in zip(fields_of(config), dataclasses.astuple(config)):
             text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
             if value is not None and text and name not in unused:

@@ -165,8 +165,8 @@ def _selfplay(define: Definer) -> None:
 
 def _training(define: Definer) -> None:
     define.integer("train_batch_size", 1, 65536, "Examples in each step, on each replica.")
-    define.number("learning_rate", 0, None, "AdamW's learning rate after the warm-up.")
-    define.number("weight_decay", 0, None, "AdamW's decay of kernels.")
+    define.number("learning_rate", 0, None, "Muon's learning rate after the warm-up.")
+    define.number("weight_decay", 0, None, "Muon's decay of kernels.")
     define.integer("warmup_steps", 0, None, "Steps in which the learning rate rises from 0.")
     define.integer("average_steps", 0, None, "Models average about this many steps; 0 is off.")
     for target in ("value", "score", "ownership"):
@@ -177,7 +177,7 @@ def _training(define: Definer) -> None:
     define.integer("steps_to_train", 1, None, "Steps to make. Default: one pass over the data.")
     define.integer("num_examples", 1, None, "Examples to train on, instead of --steps_to_train.")
     define.number(
-        "run_progress", 0, 1, "How far the whole run is. AdamW's rate falls in its last third.", 0
+        "run_progress", 0, 1, "How far the whole run is. Muon's rate falls in its last third.", 0
     )
     define.integer("examples_to_validate", 1, None, "Examples to draw at random. Default: all.")
     define.string("validate_name", "Also write the losses to WORK_DIR/tensorboard/NAME.")
@@ -193,7 +193,7 @@ def _sgd(define: Definer) -> None:
     def text(name: str, meaning: str) -> str:
         default = getattr(net.Sgd(), name)
         default = ",".join(map(str, default)) if isinstance(default, tuple) else default
-        return f"{meaning} Setting it replaces AdamW by SGD, whose default is {default}."
+        return f"{meaning} Setting it replaces Muon by SGD, whose default is {default}."
 
     define.series("lr_rates", float, text("lr_rates", "Learning rates, in turn."))
     define.series("lr_boundaries", int, text("lr_boundaries", "The last step of each rate."))
@@ -251,6 +251,13 @@ def _input(define: Definer) -> None:
 def _loop(define: Definer) -> None:
     define.number("minutes", 0, None, "End when the run has had this long in all; 0 is never.", 0)
     define.integer("iterations", 0, None, "End at this generation; 0 is never.", 0)
+    define.string("init_from", "A model for a new run to start from, in place of random weights.")
+    define.string(
+        "grow",
+        "Stages as GAMES:BLOCKSxCHANNELS:READOUTS,... that take over from the flags for those "
+        "sizes. Giving one of those flags, or --init_from, makes it `none`.",
+        "none",
+    )
     define.integer("games_per_generation", 1, None, "Games between models.", 400)
     define.number("sample_reuse", 0.01, 1000, "Examples trained for each position played.", 1.5)
     define.number(

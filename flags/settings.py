@@ -17,6 +17,7 @@ from minigo.errors import InputError
 
 COMMON_FLAGS = ("preset", "seed", "json")
 _SET_THE_BOARD = {"board_size", "preset"}
+_END_GROWTH = {"trunk_layers", "conv_width", "num_readouts", "init_from"}
 
 Config = TypeVar("Config")
 
@@ -54,6 +55,8 @@ class Settings:
         self._board_from_environment = self._take_board_size(os.environ.get("BOARD_SIZE"))
         self._assign(self._given)  # Checks the preset's name before it is used.
         self._implied = from_minigo.implied(self._given)
+        if self._given.keys() & _END_GROWTH:
+            self._implied["grow"] = "none"
         self._assign({**self._preset_flags(), **self._implied, **self._given})
 
     def __getattr__(self, name: str) -> Any:
@@ -114,8 +117,8 @@ class Settings:
         for name, value in dataclasses.asdict(network).items():
             self._registry[name].value = value
 
-    def continue_from(self, flag_file: Path) -> None:
-        """Puts a stored run's flags under the given ones."""
+    def continue_from(self, flag_file: Path) -> Mapping[str, str]:
+        """Puts a stored run's flags under the given ones, and returns the former."""
         stored = self._parser.flag_file(flag_file)
         if self.given("preset") and self.preset != stored.get("preset"):
             self._given = {**self._preset_flags(), **self._given}
@@ -123,6 +126,7 @@ class Settings:
             # A new end replaces the old one, of whichever kind that was.
             stored.update(minutes="0", iterations="0")
         self._assign({**stored, **self._implied, **self._given})
+        return stored
 
     def inherit(self, flag_file: Path, names: Sequence[str]) -> None:
         """As `continue_from`, but only for these flags."""

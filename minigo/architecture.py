@@ -5,11 +5,13 @@ Both architectures have one trunk, with C = conv_width and act = ReLU:
     stem     x = act(bn(conv3x3(planes)))
     block    r = bn(conv3x3(act(bn(conv3x3(x))))); x = act(x + r)      trunk_layers times
 
-`pooled` adds dense(komi) before the stem's batch norm, and has no weight that depends on the board
-size. With F = fc_width:
+`pooled` has no weight that depends on the board size. It adds dense(komi) before the stem's batch
+norm, and dense(view(x)) before the first batch norm of every third block. With F = fc_width:
 
+    view     mean(x), max(x), komi
     points   conv1x1(x): a move logit and an ownership logit for each point
-    summary  h = relu(dense_F(mean(x), max(x), komi)); dense(h): pass logit, value logit, score
+    lead     the sum of the ownership, plus komi, in board widths
+    summary  h = relu(dense_F(view(x), lead)); dense(h, lead): pass logit, value logit, score
 
 `minigo` is Minigo's own, for one board size and one komi. It knows neither score nor ownership, and
 gives 0 for both. The batch norms of its heads have no gamma or beta, and with use_swish every act
@@ -58,6 +60,7 @@ LIMITS = {
 }
 POINT_HEADS = ("move_head", "ownership_head")
 SUMMARY_HEADS = ("pass_head", "value_head", "score_head")
+FIRST_VIEW, LAYERS_BETWEEN_VIEWS = 4, 6  # among `block_layers`
 
 # Blocks start close to the identity, which lets training begin at a high learning rate.
 _RESIDUAL_GAMMA = 0.3
@@ -137,6 +140,11 @@ class NetworkConfig:
         return [f"block{index}" for index in range(self.trunk_layers if gated else 0)]
 
     @property
+    def viewing_layers(self) -> list[str]:
+        """The convolutions whose bias comes from the whole board, through `<name>_view`."""
+        return [] if self.is_minigo else self.block_layers[FIRST_VIEW::LAYERS_BETWEEN_VIEWS]
+
+    @property
     def block_layers(self) -> list[str]:
         """The names of the blocks' convolutions, in order. Each has a batch norm, `<name>_bn`."""
         return [f"block{index}_{half}" for index in range(self.trunk_layers) for half in "ab"]
@@ -160,6 +168,8 @@ def weight_shapes(config: NetworkConfig) -> dict[str, tuple[int, ...]]:
     for layer in ["stem", *config.block_layers]:
         depth = config.num_planes if layer == "stem" else width
         normalised(layer, (3, 3, depth, width), "gamma", "beta")
+    for layer in config.viewing_layers:
+        shapes[f"{layer}_view/kernel"] = (2 * width + 1, width)
     for block in config.gates:
         biased(f"{block}_squeeze", width, width // config.SE_ratio)
         biased(f"{block}_excite", width // config.SE_ratio, width * (1 + config.use_SE_bias))
@@ -172,9 +182,9 @@ def weight_shapes(config: NetworkConfig) -> dict[str, tuple[int, ...]]:
     else:
         for layer in POINT_HEADS:
             biased(layer, 1, 1, width, 1)
-        biased("summary", 2 * width + 1, config.fc_width)
+        biased("summary", 2 * width + 2, config.fc_width)
         for layer in SUMMARY_HEADS:
-            biased(layer, config.fc_width, 1)
+            biased(layer, config.fc_width + 1, 1)
     return shapes
 
 
@@ -187,8 +197,9 @@ def folded_weights(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         scale, mean = weights.get(f"{norm}/gamma", 1.0) / deviation, weights[f"{norm}/moving_mean"]
         folded[f"{layer}/bias"] = weights.get(f"{norm}/beta", 0.0) - scale * mean
         folded[f"{layer}/kernel"] = weights[f"{layer}/kernel"] * scale
-        if layer == "stem" and "komi_bias/kernel" in weights:
-            folded["komi_bias/kernel"] = weights["komi_bias/kernel"] * scale
+        shift = "komi_bias/kernel" if layer == "stem" else f"{layer}_view/kernel"
+        if shift in weights:
+            folded[shift] = weights[shift] * scale
     return {name: weight.astype(np.float32) for name, weight in folded.items()}
 
 
@@ -202,7 +213,7 @@ def random_weights(config: NetworkConfig, seed: int | None = None) -> dict[str, 
             limit = math.sqrt(6 / (math.prod(shape[:-2]) * (shape[-2] + shape[-1])))
             value = rng.uniform(-limit, limit, shape)
         elif part == "kernel":
-            gain = _HEAD_GAIN if layer in ("komi_bias", *POINT_HEADS, *SUMMARY_HEADS) else 1.0
+            gain = _HEAD_GAIN if layer.endswith(("_bias", "_view", "_head")) else 1.0
             value = rng.normal(scale=gain / math.sqrt(math.prod(shape[:-1])), size=shape)
         elif part == "gamma" and layer.endswith("_b_bn") and not config.is_minigo:
             value = np.full(shape, _RESIDUAL_GAMMA)

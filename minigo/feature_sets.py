@@ -31,6 +31,11 @@ PLANE_NAMES: dict[str, tuple[str, ...]] = {
         "last_move_was_pass",
         "captures",
         "self_atari",
+        "own_in_ladder",
+        "opposing_in_ladder",
+        "own_ladder_atari",
+        "opposing_ladder_atari",
+        "own_escape",
     ),
     # Minigo's two sets.
     "agz": (*_history(8), "black_to_play"),

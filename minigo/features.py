@@ -5,6 +5,7 @@ import numpy as np
 from minigo import feature_sets
 from minigo.game import BLACK
 from minigo.go import board as go
+from minigo.go import ladders
 from minigo.go.board import Board
 from minigo.jit import kernel
 
@@ -18,6 +19,9 @@ _BLACK_TO_PLAY = _plane("black_to_play")
 _AFTER_PASS = _plane("last_move_was_pass")
 _CAPTURES = _plane("captures")
 _SELF_ATARI = _plane("self_atari")
+_IN_LADDER = _plane("own_in_ladder")  # This and the next are each followed by the opponent's.
+_LADDER_ATARI = _plane("own_ladder_atari")
+_ESCAPE = _plane("own_escape")
 
 _TACTICAL_PLANES = feature_sets.num_planes("tactical")
 _AGZ_PLANES = feature_sets.num_planes("agz")
@@ -36,6 +40,7 @@ def encode(board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarra
     planes[:] = 0
     if planes.shape[1] == _TACTICAL_PLANES:
         _encode_tactical(board, legal, where, planes)
+        _encode_ladders(board, legal, where, planes)
     else:
         _encode_history(board, legal, where, planes)
 
@@ -88,6 +93,41 @@ def _encode_tactical(
         action = board.moves[board.num_moves - 1 - age]
         if action < board.width * board.width:
             planes[where[action], _LAST_MOVE + age] = 1
+
+
+@kernel
+def _encode_ladders(board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray) -> None:
+    for row in range(board.width):
+        for col in range(board.width):
+            cell = go.cell_at(row, col)
+            is_head = (board.stones[cell] != go.EMPTY) & (board.head[cell] == cell)
+            if is_head & (board.liberties[cell] <= 2):
+                _encode_prey(board, cell, legal, where, planes)
+
+
+@kernel
+def _encode_prey(
+    board: Board, head: int, legal: np.ndarray, where: np.ndarray, planes: np.ndarray
+) -> None:
+    """A chain in atari moves first, and one with two liberties second."""
+    is_own, in_atari = board.stones[head] == board.to_play, board.liberties[head] == 1
+    colour = board.stones[head] if in_atari else -board.stones[head]
+    wins = 0
+    for index in range(ladders.winning_moves(board, head, colour)):
+        action = go.action_at(board, board.winners[index])
+        if colour != board.to_play or legal[action]:
+            wins += 1
+            if not in_atari:
+                planes[where[action], _LADDER_ATARI + is_own] = 1
+            elif is_own:
+                planes[where[action], _ESCAPE] = 1
+    if in_atari == (wins == 0):
+        stone = head
+        while True:
+            planes[where[go.action_at(board, stone)], _IN_LADDER + (not is_own)] = 1
+            stone = board.next_stone[stone]
+            if stone == head:
+                return
 
 
 @kernel

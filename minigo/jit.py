@@ -16,6 +16,7 @@ from minigo import files
 from minigo.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_KERNELS_CONSTANTS = ("architecture", "feature_sets")  # Numba freezes what kernels take from them.
 
 
 def _build_name() -> str:
@@ -30,7 +31,8 @@ def _build_name() -> str:
     digest = hashlib.sha256(repr(setting).encode())
     for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
-        if b"minigo.jit import" in source or b"numba" in source or path.parent.name == "inference":
+        has_kernels = b"minigo.jit import" in source or b"numba" in source
+        if has_kernels or path.parent.name == "inference" or path.stem in _KERNELS_CONSTANTS:
             digest.update(source)
     return f"kernels-{digest.hexdigest()[:16]}"
 

@@ -6,6 +6,7 @@ import dataclasses
 import math
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from dual_net.config import DeviceConfig, SummaryConfig, TrainingConfig
 from minigo.architecture import NetworkConfig
@@ -60,6 +61,15 @@ class StorageConfig:
     min_free_mb: int
 
 
+class Stage(NamedTuple):
+    """What a run has from some number of games on."""
+
+    games: int
+    trunk_layers: int
+    conv_width: int
+    num_readouts: int
+
+
 @dataclasses.dataclass(frozen=True)
 class LoopConfig:
     network: NetworkConfig
@@ -87,3 +97,4 @@ class LoopConfig:
     ray: RayConfig | None
     storage: StorageConfig
     false_resign_pct: float = 0.0
+    stages: tuple[Stage, ...] = ()

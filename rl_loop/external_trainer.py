@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from dual_net import checkpoint
 from flags import configs
+from minigo.architecture import NetworkConfig
 from preprocessing import chunks
 from preprocessing.config import AS_RECORDED
 from preprocessing.schema import Examples, Shape
@@ -35,7 +36,7 @@ class Interpreter:
         self._root = run.work_dir.absolute() / "trainer"
         self._tensorboard = run.work_dir.absolute() / "tensorboard"
         shutil.rmtree(self._root, ignore_errors=True)  # What a killed run left.
-        self.plan = self.train(other_python.PROBE, lambda: False) or {}
+        self.plan = self.train(config.network, other_python.PROBE, lambda: False) or {}
 
     def __str__(self) -> str:
         return f"{self.plan['device']}, in {self.config.trainer_python}"
@@ -50,10 +51,10 @@ class Interpreter:
             yield Path(name)
 
     def train(
-        self, arguments: Sequence[str], should_stop: Callable[[], bool]
+        self, network: NetworkConfig, arguments: Sequence[str], should_stop: Callable[[], bool]
     ) -> dict[str, Any] | None:
         config = self.config
-        flags = configs.as_flags(config.network, config.training, config.device, AS_RECORDED)
+        flags = configs.as_flags(network, config.training, config.device, AS_RECORDED)
         return other_python.train(config.trainer_python or "", [*flags, *arguments], should_stop)
 
 
@@ -88,7 +89,7 @@ class ExternalTrainer:
     def train(
         self, sample: Callable[[int], Examples], steps: int, progress: Callable[[], float]
     ) -> dict[str, float]:
-        config = self._interpreter.config
+        config, network = self._interpreter.config, self.estimator.config.network
 
         def should_stop() -> bool:
             progress()  # Keeps the clock and the progress bar going.
@@ -96,7 +97,7 @@ class ExternalTrainer:
 
         with self._interpreter.scratch() as folder:
             batches = (sample(self.batch_size) for _ in range(steps))
-            chunks.write(batches, Shape.of(config.network), folder / "chunk")
+            chunks.write(batches, Shape.of(network), folder / "chunk")
             checkpoint.save(self.estimator.state(), folder)
             # With no step count it makes one pass, and scales nothing.
             arguments = [
@@ -104,7 +105,7 @@ class ExternalTrainer:
                 *(f"--run_progress={progress()}", *self._first_time),
                 f"--summary_steps={config.summaries.summary_steps}",
             ]
-            result = self._interpreter.train(arguments, should_stop)
+            result = self._interpreter.train(network, arguments, should_stop)
             state = checkpoint.load(folder)
         if result is None or state is None:
             return {}

@@ -18,7 +18,7 @@ from preprocessing.config import WindowConfig
 from preprocessing.file_queue import QueueReader
 from preprocessing.queues import ServiceAwayError
 from preprocessing.schema import Shape
-from rl_loop import console, game_source, ladder, trainers
+from rl_loop import console, game_source, ladder, stages, trainers
 from rl_loop.config import LoopConfig
 from rl_loop.housekeeping import Housekeeper
 from rl_loop.monitor import Monitor
@@ -56,16 +56,19 @@ def run_loop(
     history = run.read_metrics()
     state = LoopState.load(run, history)
     if run.newest_generation() is None and state.generation == 0:
-        model_file.save(model_file.untrained(config.network, config.seed or None), run.model(0))
+        network = stages.planned(config, stages.reached(config, state)).network
+        model_file.save(model_file.untrained(network, config.seed or None), run.model(0))
     unfinished = _has_unpublished_work(config, state) or _lacks_metrics(state, history)
-    if progress(config, state) < 1 or unfinished:
+    goes_on = progress(config, state) < 1 or unfinished
+    setup = setup or trainers.Setup(run, config)
+    while goes_on:
+        staged = stages.enter(run, stages.planned(config, stages.reached(config, state)))
         try:
-            _Loop(run, config, state, history, should_stop).run(
-                setup or trainers.Setup(run, config)
-            )
+            goes_on = _Loop(run, staged, state, history, should_stop).run(setup)
         except ServiceAwayError:
             if not should_stop():  # Otherwise it is only that nobody waited.
                 raise
+            break
     return state, history
 
 
@@ -80,6 +83,8 @@ def _lacks_metrics(state: LoopState, history: list[Metrics]) -> bool:
 
 
 class _Loop:
+    """One stage of a run. The next starts with new workers and a new trainer."""
+
     def __init__(
         self,
         run: RunDirectory,
@@ -101,13 +106,14 @@ class _Loop:
         self._lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
         self._least_backlog, self._has_skipped = math.inf, False
 
-    def run(self, setup: trainers.Setup) -> None:
+    def run(self, setup: trainers.Setup) -> bool:
+        """Returns whether another stage follows."""
         run, config, state, stop = self._run, self._config, self._state, self._should_stop
         self._hand_out_best_model()
         with (
             game_source.opened(run, config, state.selfplay.cursor, stop) as self._source,
             self._start_workers() as self._workers,  # They play while TensorFlow loads.
-            setup.start(stop) as self._trainer,
+            setup.start(config.network, stop) as self._trainer,
             Monitor(run, config, state, self._history) as self._monitor,
         ):
             self._estimator, shape = self._trainer.estimator, Shape.of(config.network)
@@ -119,22 +125,27 @@ class _Loop:
                 str(self._workers), str(setup), self._estimator.step, len(self._replay.window)
             )
             try:
-                self._play_and_train()
+                return self._play_and_train()
             except (MinigoError, OSError):
                 with contextlib.suppress(MinigoError, OSError):  # Diverged, or no room.
                     self._save()
                 raise
 
-    def _play_and_train(self) -> None:
+    def _play_and_train(self) -> bool:
+        config, state = self._config, self._state
         self._housekeeper.prune(self._replay, self._holdout, now=True)
         self._finish_generation()
+        stage, outgrown = stages.reached(config, state), False
         while not self._should_stop() and self._progress() < 1:
+            if outgrown := stages.reached(config, state) != stage:
+                break
             self._advance()
         self._stop_playing()
-        if _has_unpublished_work(self._config, self._state) and not self._should_stop():
+        if _has_unpublished_work(config, state) and not (outgrown or self._should_stop()):
             self._publish_generation()
         self._save()
         self._housekeeper.prune(self._replay, self._holdout, now=True)
+        return outgrown
 
     def _advance(self) -> None:
         """Takes in fresh games, and then trains, closes the generation or waits."""
@@ -203,6 +214,9 @@ class _Loop:
             "step": self._estimator.step,
             "learning_rate": self._trainer.learning_rate,
             "window": len(self._replay.window),
+            "trunk_layers": self._config.network.trunk_layers,
+            "conv_width": self._config.network.conv_width,
+            "num_readouts": self._config.search.num_readouts,
         }
         self._state.next_generation(figures | self._holdout_losses() | self._resignation_figures())
         self._save()

@@ -63,7 +63,8 @@ class Monitor:
         console.say(
             f"Learning {network.board_size}x{network.board_size} Go in {self._run.root} until "
             f"{' or '.join(ends) or 'Ctrl-C'}. Network: {network.trunk_layers} x "
-            f"{network.conv_width} (blocks x channels). Workers: {workers}. Trainer: {trainer}."
+            f"{network.conv_width} (blocks x channels), {config.search.num_readouts} readouts. "
+            f"Workers: {workers}. Trainer: {trainer}."
         )
         if step:
             console.say(

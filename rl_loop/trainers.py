@@ -10,6 +10,7 @@ import dual_net
 from dual_net.config import DeviceConfig, EstimatorConfig
 from dual_net.devices import gpu
 from dual_net.devices.plan import Plan
+from minigo.architecture import NetworkConfig
 from preprocessing.schema import Examples
 from rl_loop import hardware
 from rl_loop.config import LoopConfig
@@ -100,11 +101,11 @@ class Setup:
         return str(self._interpreter or self._plan or "the CPU")
 
     @contextlib.contextmanager
-    def start(self, should_stop: Callable[[], bool]) -> Iterator[Trainer]:
+    def start(self, network: NetworkConfig, should_stop: Callable[[], bool]) -> Iterator[Trainer]:
         run, config = self._run, self._config
         estimator = dual_net.get_estimator(
             EstimatorConfig(
-                *(config.network, config.training, run.work_dir, run.models),
+                *(network, config.training, run.work_dir, run.models),
                 device=self._device,
                 keep_checkpoint_max=config.storage.keep_checkpoint_max,
             ),

@@ -16,6 +16,8 @@ from minigo.jit import inline_kernel, kernel
 EMPTY = 0
 EDGE = 2
 MAX_MOVES = 2048
+LADDER_DEPTH = 100  # plies, which is more than crosses the largest board
+LADDER_CHOICES = 4  # moves tried at each
 
 STRIDE = MAX_BOARD_SIZE + 1  # One border column serves both ends of a row.
 NUM_CELLS = (MAX_BOARD_SIZE + 2) * STRIDE + 1
@@ -41,6 +43,15 @@ _FIELDS = [
     ("next_stone", np.int16, NUM_CELLS),  # a ring through each chain
     ("liberties", np.int16, NUM_CELLS),  # for a head, its chain's liberties
     ("marks", np.int64, NUM_CELLS),
+    # Scratch for `ladders`, all of it cells but the two arrays by ply:
+    ("chain", np.int16, NUM_CELLS),
+    ("prey", np.int16, NUM_CELLS),
+    ("found", np.int16, 8),  # liberties
+    ("trail", np.int16, NUM_CELLS + 2 * LADDER_DEPTH),  # what each ply put down and took off
+    ("trail_starts", np.int16, LADDER_DEPTH + 1),
+    ("choices", np.int16, LADDER_DEPTH * LADDER_CHOICES),
+    ("choices_left", np.int16, LADDER_DEPTH),
+    ("winners", np.int16, LADDER_CHOICES),
     ("moves", np.int16, MAX_MOVES),  # actions
     ("hashes", np.int64, MAX_MOVES + 1),  # of the position after each number of moves
 ]
@@ -67,6 +78,11 @@ def new_boards(count: int, board_size: int, komi: float, max_moves: int = 0) -> 
 @inline_kernel
 def cell_at(row: int, col: int) -> int:
     return (row + 1) * STRIDE + col + 1
+
+
+@inline_kernel
+def action_at(board: Board, cell: int) -> int:
+    return (cell // STRIDE - 1) * board.width + cell % STRIDE - 1
 
 
 @inline_kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from minigo.inference import layers, trunk
 from minigo.inference.packing import MinigoHeads, PooledHeads, Trunk
+from minigo.inference.simd import LANES, load, splat, total
 from minigo.inference.trunk import Workspace
 from minigo.jit import kernel
 
@@ -20,6 +21,17 @@ class Outputs(NamedTuple):
 
 
 @kernel
+def _area(logits: np.ndarray, scratch: np.ndarray) -> float:
+    """The sum of tanh(logit / 2)."""
+    for point in range((len(logits) + LANES - 1) // LANES * LANES):
+        scratch[point] = logits[point] if point < len(logits) else 0
+    halves = splat(0.0)
+    for at in range(0, len(logits), LANES):
+        halves = halves + (layers.sigmoid(load(scratch, at)) - splat(0.5))
+    return 2 * total(halves)
+
+
+@kernel
 def forward_pooled(
     weights: Trunk,
     heads: PooledHeads,
@@ -29,17 +41,19 @@ def forward_pooled(
     out: Outputs,
 ) -> None:
     """Evaluates [B, N, N, P] planes into `out`."""
-    group, width, scratch = len(work.stem_biases), len(weights.stem_bias), work.scratch
+    group, width, scratch = len(work.biases), len(weights.stem_bias), work.scratch
     for row in range(len(planes)):
         board = row % group
         if board == 0:
             trunk.run(weights, work, planes[row : row + group], komi[row : row + group])
         layers.project(work.trunk, board, heads.moves, scratch, out.policy[row])
         layers.project(work.trunk, board, heads.ownership, scratch, out.ownership[row])
-        layers.pool(work.trunk, board, width, scratch, work.flat)
-        work.flat[2 * width] = komi[row]
+        lead = (_area(out.ownership[row], work.flat) + komi[row]) / scratch.size
+        trunk.survey(work, board, komi[row])
+        work.flat[2 * width + 1] = lead
         layers.dense(work.flat, heads.summary, work.hidden)
         layers.activate(work.hidden, heads.summary.shape[1], weights.swish)
+        work.hidden[len(heads.outputs) - 2] = lead
         layers.dense(work.hidden, heads.outputs, work.flat)
         out.policy[row, -1] = work.flat[0]
         out.value[row] = work.flat[1]
@@ -66,7 +80,7 @@ def forward_minigo(
     out: Outputs,
 ) -> None:
     """Evaluates [B, N, N, P] planes into `out`."""
-    group = len(work.stem_biases)
+    group = len(work.biases)
     for row in range(len(planes)):
         board = row % group
         if board == 0:

@@ -32,6 +32,7 @@ class Trunk(NamedTuple):
     komi_bias: np.ndarray  # [C], for each point of komi
     filters: np.ndarray  # [L, flat]
     biases: np.ndarray  # [L, C]
+    views: np.ndarray  # [viewing layers, 2 C + 2, C], which give those layers' whole biases
     squeeze: np.ndarray  # [L / 2, conv_width + 1, H in whole vectors]
     excite: np.ndarray  # [L / 2, H + 1, 2 C], for the gates and then the shifts
     swish: bool
@@ -40,8 +41,8 @@ class Trunk(NamedTuple):
 class PooledHeads(NamedTuple):
     moves: np.ndarray  # [1, C + LANES]
     ownership: np.ndarray  # [1, C + LANES]
-    summary: np.ndarray  # [2 C + 2, F], for the means, the maxima and komi
-    outputs: np.ndarray  # [fc_width + 1, LANES], for SUMMARY_HEADS
+    summary: np.ndarray  # [2 C + 3, F], for the means, the maxima, komi and the lead
+    outputs: np.ndarray  # [fc_width + 2, LANES], for SUMMARY_HEADS
 
 
 class MinigoHeads(NamedTuple):
@@ -81,6 +82,21 @@ def _projection(weights: Weights, layer: str) -> np.ndarray:
     return _aligned(_pad(np.hstack(columns), 1))
 
 
+def _viewing(dense: np.ndarray, width: int) -> np.ndarray:
+    """Pads a dense layer whose inputs start with the means, the maxima and komi."""
+    means, maxima, komi, rest = np.split(dense, [width, 2 * width, 2 * width + 1])
+    return _pad(np.vstack([_pad(means, 0), _pad(maxima, 0), komi * KOMI_SCALE, rest]), 1)
+
+
+def _views(weights: Weights, config: NetworkConfig) -> np.ndarray:
+    padded = whole_vectors(config.conv_width)
+    views = np.zeros((len(config.viewing_layers), 2 * padded + 2, padded))
+    for index, layer in enumerate(config.viewing_layers):
+        dense = np.vstack([weights[f"{layer}_view/kernel"], weights[f"{layer}/bias"]])
+        views[index] = _viewing(dense, config.conv_width)
+    return views
+
+
 def _gates(weights: Weights, config: NetworkConfig) -> tuple[np.ndarray, np.ndarray]:
     width, hidden = config.conv_width, config.conv_width // config.SE_ratio
     count, padded = len(config.gates), whole_vectors(width)
@@ -103,16 +119,16 @@ def _trunk(weights: Weights, config: NetworkConfig, tile: Tile) -> Trunk:
     blocks = (
         np.stack([filters(layer) for layer in config.block_layers]),
         np.stack([_pad(weights[f"{layer}/bias"], 0) for layer in config.block_layers]),
+        _views(weights, config),
     )
     return Trunk._make([*map(_aligned, stem + blocks + _gates(weights, config)), config.use_swish])
 
 
 def _pooled_heads(weights: Weights, width: int) -> PooledHeads:
-    means, maxima, komi, bias = np.split(_dense(weights, "summary"), [width, 2 * width, -1])
-    summary = np.vstack([_pad(means, 0), _pad(maxima, 0), komi * KOMI_SCALE, bias])
+    summary = _viewing(_dense(weights, "summary"), width)
     outputs = np.hstack([_dense(weights, layer) for layer in SUMMARY_HEADS])
     moves, ownership = (_projection(weights, layer) for layer in POINT_HEADS)
-    return PooledHeads(moves, ownership, _aligned(_pad(summary, 1)), _aligned(_pad(outputs, 1)))
+    return PooledHeads(moves, ownership, _aligned(summary), _aligned(_pad(outputs, 1)))
 
 
 def _minigo_heads(weights: Weights, turn_plane: int) -> MinigoHeads:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigo.architecture import NetworkConfig
+from minigo.architecture import FIRST_VIEW, LAYERS_BETWEEN_VIEWS, NetworkConfig
 from minigo.inference import layers
 from minigo.inference.packing import Trunk, whole_vectors
 from minigo.inference.simd import LANES, aligned_zeros, load, splat, store
@@ -24,7 +24,7 @@ class Workspace(NamedTuple):
     inputs: np.ndarray
     trunk: np.ndarray
     inner: np.ndarray  # between the two convolutions of a block
-    stem_biases: np.ndarray  # [group, C]
+    biases: np.ndarray  # [group, C], for a layer in which each board has its own
     # For one board's dense layers, each with room for the longest:
     flat: np.ndarray
     hidden: np.ndarray
@@ -38,13 +38,13 @@ def new_workspace(config: NetworkConfig) -> Workspace:
     scratch = new_scratch(group, size, max(width, depth))
     points = group * scratch.side**2
     flattened = size**2 * max(config.policy_conv_width, config.value_conv_width)
-    longest = whole_vectors(max(2 * width, flattened, config.fc_width) + 1)
+    longest = whole_vectors(max(2 * width, flattened, config.fc_width) + 2)
     return Workspace(
         scratch,
         inputs=aligned_zeros(points * depth),
         trunk=aligned_zeros(points * width),
         inner=aligned_zeros(points * width),
-        stem_biases=aligned_zeros(group * width).reshape(group, width),
+        biases=aligned_zeros(group * width).reshape(group, width),
         flat=aligned_zeros(longest),
         hidden=aligned_zeros(longest),
     )
@@ -63,7 +63,15 @@ def _load_board(
                 work.inputs[np.uintp(at + plane)] = planes[row, col, np.uintp(plane)]
     for lane in range(0, len(weights.stem_bias), LANES):
         bias = load(weights.stem_bias, lane) + splat(komi) * load(weights.komi_bias, lane)
-        store(work.stem_biases[board], lane, bias)
+        store(work.biases[board], lane, bias)
+
+
+@kernel
+def survey(work: Workspace, board: int, komi: float) -> None:
+    """Fills `work.flat` with the trunk's means, its maxima and komi."""
+    width = work.biases.shape[1]
+    layers.pool(work.trunk, board, width, work.scratch, work.flat)
+    work.flat[2 * width] = komi
 
 
 @kernel
@@ -96,10 +104,15 @@ def run(weights: Trunk, work: Workspace, planes: np.ndarray, komi: np.ndarray) -
         fused = not (weights.swish or gated)
         result = work.inner if layer % 2 == 0 else work.trunk
         if layer < 0:
-            source, filters, biases = work.inputs, weights.stem_filters, work.stem_biases
+            source, filters, biases = work.inputs, weights.stem_filters, work.biases
         else:
             source = work.inner if ends_block else work.trunk
             filters, biases = weights.filters[layer], weights.biases[layer : layer + 1]
+            if layer % LAYERS_BETWEEN_VIEWS == FIRST_VIEW and len(weights.views):
+                biases, dense = work.biases, weights.views[layer // LAYERS_BETWEEN_VIEWS]
+                for board in range(boards):
+                    survey(work, board, komi[board])
+                    layers.dense(work.flat, dense, biases[board])
         target, floor = work.inner if gated else result, 0.0 if fused else -math.inf
         convolve(source, filters, biases, ends_block and not gated, floor, target, boards, scratch)
         for board in range(boards if gated else 0):

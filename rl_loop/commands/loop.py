@@ -13,18 +13,26 @@ from minigo import model_file, resignation, warmup
 from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
+from minigo.model_file import Model
 from minigo.search import batch
 from preprocessing.config import WindowConfig
 from preprocessing.schema import Shape
-from rl_loop import console, game_source, hardware, loop, signals, trainers, verdict
-from rl_loop.config import LoopConfig, MatchConfig, RatingConfig, StorageConfig, available_cores
+from rl_loop import console, game_source, hardware, loop, signals, stages, trainers, verdict
+from rl_loop.config import (
+    LoopConfig,
+    MatchConfig,
+    RatingConfig,
+    Stage,
+    StorageConfig,
+    available_cores,
+)
 from rl_loop.run_directory import RunDirectory
 from rl_loop.workers import launch, ray_cluster
 
 ARGUMENTS = ""
 FLAGS = (
     *("base_dir", "minutes", "iterations", "workers", "games_per_generation", "sample_reuse"),
-    *fields_of(NetworkConfig, SearchConfig, SelfPlayConfig),
+    *("init_from", "grow", *fields_of(NetworkConfig, SearchConfig, SelfPlayConfig)),
     *("holdout_pct", "games_per_shard", "sgf_every"),
     *fields_of(TrainingConfig, WindowConfig, MatchConfig),
     *("num_eval_readouts", "eval_share", "gating_win_rate"),
@@ -32,6 +40,7 @@ FLAGS = (
     *("trainer_python", "selfplay_threads", "dump_graph", "false_resign_pct"),
     *(*configs.TABLE_FLAGS, "window_size", *launch.RAY_FLAGS, *fields_of(StorageConfig)),
 )
+_GROWING = ("trunk_layers", "conv_width")
 _NOT_STORED = ("base_dir", "json", "profile", "dump_graph", "run_eagerly")
 
 
@@ -39,10 +48,7 @@ def run(settings: Settings) -> dict[str, Any]:
     directory = RunDirectory(settings.required_path("base_dir"))
     directory.has_flags()  # Leaves no trace in a folder that is not ours.
     with directory.exclusive():
-        if directory.has_flags():
-            settings.continue_from(directory.flags)
-        if directory.newest_generation() is not None:
-            settings.adopt(model_file.load(directory.models).config, f"the run in {directory.root}")
+        first_model = _take_on_network(settings, directory)
         config = _config(settings)
         if config.bigtable:
             game_source.require_fit(config.bigtable, Shape.of(config.network))
@@ -52,6 +58,8 @@ def run(settings: Settings) -> dict[str, Any]:
                 workers = launch.default_count(config.gpus, config.ray)
                 config = dataclasses.replace(config, workers=workers)
             directory.write_flags(settings.as_flag_file(leave_out=_NOT_STORED))
+            if first_model:
+                model_file.save(first_model, directory.model(0))
             warmup.compile_kernels(console.note)
             with signals.deferred() as should_stop:
                 state, history = loop.run_loop(directory, config, should_stop, setup)
@@ -61,11 +69,40 @@ def run(settings: Settings) -> dict[str, Any]:
     return result | {key: line[key] for line in rated for key in ("elo", "elo_low", "elo_high")}
 
 
+def _take_on_network(settings: Settings, directory: RunDirectory) -> Model | None:
+    """Fits the flags to the stored run, or else returns the model that --init_from names."""
+    stored = settings.continue_from(directory.flags) if directory.has_flags() else {}
+    if directory.newest_generation() is not None:
+        # The flags keep the sizes that they had before the network grew.
+        sizes: Any = {name: int(stored[name]) for name in _GROWING if name in stored}
+        network = dataclasses.replace(model_file.load(directory.models).config, **sizes)
+        settings.adopt(network, f"the run in {directory.root}")
+    elif path := settings.path("init_from"):
+        model = model_file.load(path)
+        on_board = settings.given("board_size") or settings.given("preset")
+        network = model.config.on_board(settings.board_size) if on_board else model.config
+        settings.adopt(network, f"the model {path}")
+        return Model(network, model.weights, model.step)
+    return None
+
+
+def _stages(settings: Settings) -> tuple[Stage, ...]:
+    parsed = stages.parse(settings.grow)
+    if parsed and settings.architecture == "minigo":
+        if settings.given("grow"):
+            raise InputError("a network of Minigo's architecture cannot grow; drop --grow")
+        return ()
+    return parsed
+
+
 def _config(settings: Settings) -> LoopConfig:
     if settings.holdout_pct > 0.5:
         raise InputError("--holdout_pct above 0.5 starves training; it is a fraction, such as 0.05")
     search = settings.build(SearchConfig)
-    batch.require_room(search, settings.board_size, settings.parallel_games)
+    plan = _stages(settings)
+    most = max([search.num_readouts, *(stage.num_readouts for stage in plan)])
+    deepest = dataclasses.replace(search, num_readouts=most)
+    batch.require_room(deepest, settings.board_size, settings.parallel_games)
     # A young network misjudges its games, so matches are played out.
     match_search = dataclasses.replace(
         search, num_readouts=settings.num_eval_readouts, resign_threshold=resignation.NEVER
@@ -90,4 +127,5 @@ def _config(settings: Settings) -> LoopConfig:
         bigtable=configs.bigtable(settings),
         ray=launch.ray_config(settings, device, settings.workers),
         storage=settings.build(StorageConfig),
+        stages=plan,
     )

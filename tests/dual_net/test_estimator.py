@@ -152,8 +152,8 @@ def test_sgd_follows_minigos_rates_momentum_and_l2(examples, tmp_path):
     )
     assert learner.evaluate(lambda: [blank])["loss"] == pytest.approx(penalty, rel=1e-4)
 
-    with_adamw = estimator(tmp_path)
-    assert (with_adamw.step, with_adamw.learning_rate) == (2, 0)
+    with_muon = estimator(tmp_path)
+    assert (with_muon.step, with_muon.learning_rate) == (2, 0)
 
 
 def test_only_the_newest_checkpoints_are_kept(tmp_path):

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -70,15 +72,21 @@ def test_an_imported_model_plays_is_validated_and_trains_on(commands, tmp_path):
     commands.json("import_model", source, f"--export_path={first}")
     games = tmp_path / "games"
     games.mkdir()
-    (games / "g.tfrecord.zz").write_bytes(shards.dumps(play_games(8, input_features="agz")))
+    # An untrained search's targets are nearly flat, which leaves nothing to learn. These say pass.
+    played = [
+        dataclasses.replace(game, policy=np.eye(26)[[25] * len(game.policy)])
+        for game in play_games(8, input_features="agz")
+    ]
+    (games / "g.tfrecord.zz").write_bytes(shards.dumps(played))
     before = commands.json("validate", games, f"--load_file={first}")
     commands.json(
         *("train", games, f"--load_file={first}", f"--export_path={second}", "--use_SE_bias"),
+        "--seed=1",
         *("--lr_rates=0.05", "--steps_to_train=60", "--train_batch_size=32", "--average_steps=0"),
     )
     after = commands.json("validate", games, f"--load_file={second}")
     assert after["value_loss"] < before["value_loss"]
-    assert after["policy_loss"] < before["policy_loss"]
+    assert after["policy_loss"] < before["policy_loss"] / 2
     assert (after["ownership_loss"], after["score_error"]) == (0, 0)
     assert model_file.load(second).step == 1294
     match = ("evaluate", second, "random", "--num_evaluation_games=2", "--num_readouts=8")

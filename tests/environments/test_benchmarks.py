@@ -34,7 +34,7 @@ def test_each_benchmark_reports_its_rows(benchmark, names):
 @pytest.mark.parametrize("peer", PEERS)
 def test_the_peers_compute_the_same_trunk(peer):
     model, is_int8 = lively_model(NetworkConfig()), peer.endswith("int8")
-    planes = np.random.default_rng(0).integers(2, size=(3, 9, 9, 16), dtype=np.uint8)
+    planes = np.random.default_rng(0).integers(2, size=(3, 9, 9, 21), dtype=np.uint8)
     if peer.startswith("tensorflow"):
         trunk = peers.tensorflow_trunk(model, xla=peer.endswith("xla"))(np.float32(planes))
     else:

@@ -50,10 +50,10 @@ def test_two_replicas_make_the_update_that_tensorflow_makes(jax, twins, tmp_path
     twins.assert_validates_as_here(validated, tmp_path / "m")
 
 
-def test_adamw_warms_up_as_on_tensorflow(jax, twins):
-    adamw = ("--train_batch_size=16", "--warmup_steps=8")
-    assert run_json(*twins.train("there"), JAX, *adamw, **jax)["learning_rate"] == 0.003 * 5 / 8
-    twins.assert_as_here("there", *adamw)
+def test_muon_warms_up_as_on_tensorflow(jax, twins):
+    muon = ("--train_batch_size=16", "--warmup_steps=8")
+    assert run_json(*twins.train("there"), JAX, *muon, **jax)["learning_rate"] == 0.008 * 5 / 8
+    twins.assert_as_here("there", *muon)
 
 
 def test_the_benchmarks_run(jax, shard):

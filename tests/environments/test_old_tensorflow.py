@@ -49,11 +49,11 @@ def ipu_events(monkeypatch, tmp_path):
 def test_train_py_makes_our_update_and_a_model_that_gives_the_same_outputs_here(
     old_python, twins, examples, tmp_path
 ):
-    adamw = ("--train_batch_size=16", "--warmup_steps=2", "--weight_decay=5")
+    muon = ("--train_batch_size=16", "--warmup_steps=2", "--weight_decay=5")
     _, *arguments = twins.train("there")
     extras = (f"--export_path={tmp_path / 'm'}", "--profile", f"--dump_graph={tmp_path}")
-    theirs = run_json(*arguments, *adamw, *extras, program=[old_python, "train.py"])
-    assert theirs["loss"] == pytest.approx(twins.assert_as_here("there", *adamw)["loss"], rel=1e-4)
+    theirs = run_json(*arguments, *muon, *extras, program=[old_python, "train.py"])
+    assert theirs["loss"] == pytest.approx(twins.assert_as_here("there", *muon)["loss"], rel=1e-4)
     assert any((tmp_path / "there").rglob("*.xplane.pb"))
     assert "convolution(" in (tmp_path / "train_step.hlo.txt").read_text()
 

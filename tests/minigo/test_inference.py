@@ -14,7 +14,7 @@ from minigo.inference.cpu_evaluator import CpuEvaluator
 from tests.helpers import lively_model, run_process
 
 
-def inputs(batch, size, seed=0, num_planes=16):
+def inputs(batch, size, seed=0, num_planes=21):
     rng = np.random.default_rng(seed)
     planes = rng.integers(2, size=(batch, size, size, num_planes), dtype=np.uint8)
     return planes, rng.uniform(-10, 10, batch).astype(np.float32)
@@ -96,14 +96,14 @@ def test_threads_can_share_an_evaluator():
 def test_load_model(model):
     evaluator, (planes, _) = minigo.load_model(model), inputs(3, 9)
     result = evaluator.evaluate(planes)
-    assert evaluator.num_planes == 16
+    assert evaluator.num_planes == 21
     assert (result.policy.shape, result.value.shape) == ((3, 82), (3,))
     np.testing.assert_allclose(result.policy.sum(axis=1), 1, atol=1e-5)
     assert (result.value == evaluator.evaluate(planes, [0, 0, 0]).value).all()
     assert evaluator.evaluate(planes[:0]).policy.shape == (0, 82)
 
 
-@pytest.mark.parametrize("shape", [(9, 9, 16), (1, 9, 8, 16), (1, 9, 9, 17), (1, 20, 20, 16)])
+@pytest.mark.parametrize("shape", [(9, 9, 21), (1, 9, 8, 21), (1, 9, 9, 17), (1, 20, 20, 21)])
 def test_planes_of_a_wrong_shape_are_refused(model, shape):
     with pytest.raises(InputError, match="must be"):
         minigo.load_model(model).evaluate(np.zeros(shape, np.uint8))

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from minigo.errors import InputError
+from minigo.feature_sets import PLANE_NAMES
 from minigo.game import BLACK, WHITE, colour_of_move, from_gtp, to_gtp
 from minigo.go.board import MAX_MOVES
 from minigo.go.position import IllegalMoveError, Position
@@ -109,12 +110,36 @@ def test_legal_moves_match_gnu_go(size, seeds, length):
 
 
 def test_planes_match_the_naive_ones():
-    used = np.zeros(16, bool)
+    used = np.zeros(21, bool)
     for seed in range(6):
         for position, naive in random_game(5, seed, 80):
             assert (position.planes() == naive.planes()).all()
             used |= naive.planes().any(axis=(0, 1))
     assert used.all()
+
+
+@pytest.mark.parametrize(("breaker", "works"), [(".", True), ("O", False), ("X", True)])
+def test_a_ladder_is_read_across_the_board(breaker, works):
+    position = drawn(f"""
+        . . . . . . . . .
+        . . X X . . . . .
+        . X O . . . . . .
+        . . . . . . . . .
+        . . . . . . . . .
+        . . . . . . . . .
+        . . . . . . . . .
+        . . . . . . {breaker} . .
+        . . . . . . . . .
+    """)
+    planes = np.moveaxis(position.planes(), -1, 0)
+    caught, ataris = (
+        {
+            to_gtp(action, 9)
+            for action in np.flatnonzero(planes[PLANE_NAMES["tactical"].index(name)])
+        }
+        for name in ("opposing_in_ladder", "own_ladder_atari")
+    )
+    assert (caught, ataris) == (({"C7"}, {"C6"}) if works else (set(), set()))
 
 
 @pytest.mark.parametrize("name", ["agz", "mlperf07"])

@@ -23,6 +23,6 @@ def test_turned_planes_are_the_planes_of_the_turned_game(symmetry):
     turned = Position(7)
     for action in position.board.moves[: position.board.num_moves]:
         turned.play(where[action])
-    planes = np.empty((49, 16), np.uint8)
+    planes = np.empty((49, 21), np.uint8)
     features.encode(position.board, position.legal_moves(), where, planes)
-    assert (planes.reshape(7, 7, 16) == turned.planes()).all()
+    assert (planes.reshape(7, 7, 21) == turned.planes()).all()

@@ -74,7 +74,7 @@ def test_both_readers_turn_examples_alike_and_keep_targets_on_their_points(shard
     turned = schema.transform(examples, symmetry)
     tensors = tf_input.transform(schema.Examples(*map(tf.constant, examples)), symmetry)
     np.testing.assert_equal(tuple(tensor.numpy() for tensor in tensors), tuple(turned))
-    planes = turned.planes.reshape(-1, 25, 16)
+    planes = turned.planes.reshape(-1, 25, 21)
     assert (turned.planes != examples.planes).any()
     assert (turned.ownership == planes[..., 1]).all()
     assert (turned.legal[:, :-1] == 1 - planes[..., [1, 5, 9]].sum(axis=-1)).all()

@@ -141,7 +141,46 @@ class NaiveGame:
             row += [self.to_play == 1, recent[0] == self.size**2, captures]
             row += [legal and not captures and len(self.liberties(after, point)) == 1]
             rows.append(row)
-        return np.array(rows, np.uint8).reshape(self.size, self.size, 16)
+        return np.hstack([rows, self.ladder_planes()]).reshape(self.size, self.size, 21)
+
+    def ladder_winners(self, stones, prey, colour, before=None, plies=30):
+        """Yields the moves by which `colour` saves its chain in atari, or catches the other's."""
+        moves = self.liberties(stones, prey)
+        if stones[prey] == colour:
+            beside = self.border(self.chain(stones, prey)) & stones.keys()
+            theirs = (self.liberties(stones, stone) for stone in beside)
+            moves = moves.union(*(liberties for liberties in theirs if len(liberties) == 1))
+        for move in moves:
+            after = self.place(stones, move, colour)
+            if after in (None, before):
+                continue
+            liberties = len(self.liberties(after, prey))
+            replies = self.ladder_winners(after, prey, -colour, stones, plies - 1)
+            if stones[prey] == colour:
+                wins = liberties > 2 or (liberties == 2 and not (plies > 0 and any(replies)))
+            else:
+                wins = liberties == 1 and not any(replies)
+            if wins:
+                yield move
+
+    def ladder_planes(self):
+        caught, ataris, escapes = {1: set(), -1: set()}, {1: set(), -1: set()}, set()
+        for chain in {self.chain(self.stones, point) for point in self.stones}:
+            prey = min(chain)
+            liberties, owner = len(self.liberties(self.stones, prey)), self.stones[prey]
+            if liberties > 2:
+                continue
+            first, me = owner if liberties == 1 else -owner, self.to_play
+            winners = self.ladder_winners(self.stones, prey, first)
+            winners = {move for move in winners if first != me or not self.objection(move)}
+            if bool(winners) == (liberties == 2):
+                caught[owner * me] |= chain
+            if liberties == 2:
+                ataris[first * me] |= winners
+            elif owner == me:
+                escapes |= winners
+        planes = (caught[1], caught[-1], ataris[1], ataris[-1], escapes)
+        return np.array([[point in plane for plane in planes] for point in self.points], np.uint8)
 
     def history_planes(self, name):
         """Minigo's `agz` or `mlperf07`, as docs/formats.md lists them."""

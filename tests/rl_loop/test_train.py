@@ -70,7 +70,7 @@ def test_hooks_report_profile_and_dump_together(commands, shard, tmp_path):
     assert b"Conv2D" in trace.read_bytes()
     texts = {path.name: path.read_text() for path in (tmp_path / "graph").iterdir()}
     assert "def tf__train_step" in texts["train_step.autograph.py"]
-    assert "(8, 5, 5, 16)" in texts["train_step.signature.txt"]
+    assert "(8, 5, 5, 21)" in texts["train_step.signature.txt"]
     assert "convolution(" in texts["train_step.hlo.txt"]
 
 
@@ -107,7 +107,7 @@ def test_the_pipeline_benchmarks_repeat_short_data_and_do_not_train(
     result = commands.json(
         "train", shard, *device, *flags, "--data_benchmark", "--infeed_benchmark"
     )
-    batch_bytes = 128 * (25 * 16 + 4 * (2 * 26 + 25 + 7))
+    batch_bytes = 64 * (25 * 21 + 4 * (2 * 26 + 25 + 7))
     for name in ("data_benchmark", "infeed_benchmark"):
         assert len(result[name]["epochs"]) == 3
         for epoch in result[name]["epochs"]:
@@ -168,7 +168,7 @@ def test_a_missing_device_is_never_replaced_silently(
         ("--lr_rates=1,2,3 --lr_boundaries=5", "3 --lr_rates for 1"),
         ("--lr_rates=1,2,3 --lr_boundaries=5,4", "rising order"),
         ("--lr_rates=nan", "finite"),
-        ("--sgd_momentum=0.5 --learning_rate=1", "--learning_rate is AdamW's"),
+        ("--sgd_momentum=0.5 --learning_rate=1", "--learning_rate is Muon's"),
         ("--filter_amount=0", "keeps none"),
         ("--profile", "needs a --work_dir"),
         ("--input_features=agz", "with tactical planes, but the network is 5x5 with agz"),

@@ -1,0 +1,69 @@
+"""The stages of `--grow`, which move a run to a larger network and a deeper search."""
+
+import dataclasses
+import re
+
+from dual_net import checkpoint
+from dual_net.checkpoint import Checkpoint
+from minigo import growth, model_file
+from minigo.architecture import LIMITS
+from minigo.errors import InputError
+from rl_loop.config import LoopConfig, Stage
+from rl_loop.run_directory import RunDirectory
+from rl_loop.state import LoopState
+
+_LIMITS = {
+    "blocks": LIMITS["trunk_layers"],
+    "channels": LIMITS["conv_width"],
+    "readouts": (1, 10_000),
+}
+
+
+def parse(text: str) -> tuple[Stage, ...]:
+    """Reads `none`, or GAMES:BLOCKSxCHANNELS:READOUTS with commas between several."""
+    stages: list[Stage] = []
+    for word in () if text == "none" else map(str.strip, text.split(",")):
+        match = re.fullmatch(r"(\d{1,12}):(\d{1,9})x(\d{1,9}):(\d{1,9})", word, re.ASCII)
+        if match is None:
+            raise InputError(
+                f"--grow has {word[:40]!r}; write GAMES:BLOCKSxCHANNELS:READOUTS, as in "
+                "9000:6x48:32, or none"
+            )
+        stage = Stage(*map(int, match.groups()))
+        for value, (name, (low, high)) in zip(stage[1:], _LIMITS.items(), strict=True):
+            if not low <= value <= high:
+                raise InputError(f"--grow has {value} {name}, which is not from {low} to {high}")
+        if stages and any(now < before for now, before in zip(stage, stages[-1], strict=True)):
+            raise InputError(f"--grow has {word} after a later or larger stage")
+        stages.append(stage)
+    return tuple(stages)
+
+
+def reached(config: LoopConfig, state: LoopState) -> Stage | None:
+    """The stage that applies. It changes only when a generation closes."""
+    games = state.tallies_then.get("games", 0)
+    return next((stage for stage in reversed(config.stages) if stage.games <= games), None)
+
+
+def planned(config: LoopConfig, stage: Stage | None) -> LoopConfig:
+    """The settings in a stage. Reuse follows the readouts, so training keeps its share of time."""
+    if stage is None:
+        return config
+    return dataclasses.replace(
+        config,
+        network=dataclasses.replace(
+            config.network, trunk_layers=stage.trunk_layers, conv_width=stage.conv_width
+        ),
+        search=dataclasses.replace(config.search, num_readouts=stage.num_readouts),
+        sample_reuse=config.sample_reuse * stage.num_readouts / config.search.num_readouts,
+    )
+
+
+def enter(run: RunDirectory, config: LoopConfig) -> LoopConfig:
+    """Grows the stored network to the `planned` one. It never shrinks, so returns what it is."""
+    stored = checkpoint.load(run.work_dir) or Checkpoint(model_file.load(run.models))
+    wanted = config.network
+    model = growth.grown(stored.model, wanted.trunk_layers, wanted.conv_width, config.seed or None)
+    if model is not stored.model:
+        checkpoint.save(Checkpoint(model, notes=stored.notes), run.work_dir)
+    return dataclasses.replace(config, network=model.config.on_board(wanted.board_size))

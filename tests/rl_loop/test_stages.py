@@ -1,0 +1,62 @@
+"""Runs that grow, and runs that start from a model."""
+
+import numpy as np
+import pytest
+
+from minigo import model_file
+from rl_loop.run_directory import RunDirectory
+from tests.helpers import lively_model
+
+TINY = ("--preset=tiny", "--eval_share=0", "--workers=1", "--seed=1")
+
+
+def sizes(line):
+    return line["trunk_layers"], line["conv_width"], line["num_readouts"]
+
+
+def test_a_run_grows_keeps_its_window_and_goes_on_as_the_larger_network(commands, tmp_path):
+    run = RunDirectory(tmp_path)
+    loop = ("loop", f"--base_dir={tmp_path}")
+    commands.json(*loop, *TINY, "--grow=90:2x24:16", "--iterations=3")
+    history = run.read_metrics()
+    assert list(map(sizes, history)) == [(1, 16, 8), (1, 16, 8), (2, 24, 16)]
+    assert history[2]["window"] > history[1]["window"]
+    assert history[2]["step"] > history[1]["step"]
+    weights = model_file.load(run.model(3)).weights
+    assert np.abs(weights["block1_b_bn/gamma"]).min() > 0  # The new block has come into use,
+    assert np.abs(weights["move_head/kernel"][..., 16:, :]).min() > 0  # and the new channels.
+
+    commands.json(*loop, "--iterations=4", "--num_readouts=4")
+    assert sizes(run.read_metrics()[-1]) == (2, 24, 4)
+    assert "--grow=none" in run.flags.read_text()
+
+
+def test_a_run_starts_from_a_model_on_any_board_and_only_once(commands, tmp_path):
+    run, source, model = RunDirectory(tmp_path / "run"), tmp_path / "m", lively_model()
+    model_file.save(model, source)
+    loop = ("loop", f"--base_dir={run.root}", f"--init_from={source}", *TINY, "--board_size=6")
+    assert "--conv_width=8 cannot change the model" in commands.refusal(*loop, "--conv_width=8")
+    commands.json(*loop, "--iterations=1", "--learning_rate=1e-6", "--games_per_generation=8")
+    first, second = (model_file.load(run.model(number)) for number in (0, 1))
+    assert (first.config.board_size, second.step > 0) == (6, True)
+    np.testing.assert_array_equal(first.weights["stem/kernel"], model.weights["stem/kernel"])
+    np.testing.assert_allclose(
+        second.weights["stem/kernel"], first.weights["stem/kernel"], atol=1e-3
+    )
+    source.unlink()
+    assert commands.json("loop", f"--base_dir={run.root}")["generation"] == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--grow=big", "write GAMES:BLOCKSxCHANNELS:READOUTS"),
+        ("--grow=5:99x32:8", "99 blocks"),
+        ("--grow=5:4x32:8,9:4x16:8", "after a later or larger stage"),
+        ("--grow=5:4x32:8 --use_SE", "cannot grow"),
+        ("--init_from=absent", "does not exist"),
+    ],
+)
+def test_wrong_stages_are_refused_before_the_run_starts(commands, tmp_path, flags, message):
+    assert message in commands.refusal("loop", f"--base_dir={tmp_path}", *flags.split())
+    assert not RunDirectory(tmp_path).flags.exists()
