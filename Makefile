@@ -4,7 +4,7 @@ MINUTES ?= 10
 OLD_PYTHON ?= python3.8
 BIN := .venv/bin
 
-.PHONY: run test test-integration lint install
+.PHONY: run test test-integration lint install docs
 
 run: .venv/installed
 	$(BIN)/minigo loop --base_dir="$(RUN)" --minutes=$(MINUTES)
@@ -20,6 +20,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/installed
+	$(BIN)/python -m rl_loop.flag_manual > docs/flags.md
 
 install: .venv/installed
 

@@ -10,12 +10,8 @@ import sys
 import tempfile
 from typing import Iterator, Sequence
 
+from minigo import extras
 from minigo.errors import InputError
-
-_MISSING = {
-    "tensorflow": "TensorFlow is not installed; install it, or give --keras_backend=jax",
-    "jax": "JAX is not installed; in minigo's folder, run: pip install '.[jax]'",
-}
 
 
 @contextlib.contextmanager
@@ -66,7 +62,9 @@ def start(
     other use of the backend.
     """
     if importlib.util.find_spec(backend) is None:
-        raise InputError(_MISSING[backend])
+        if backend == "jax":
+            raise InputError(f"JAX is not installed; run: {extras.install_command('jax')}")
+        raise InputError("TensorFlow is not installed; install it, or give --keras_backend=jax")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = backend
     with hidden_stderr():

@@ -11,6 +11,8 @@ from absl import flags
 class Series(flags.ArgumentParser):
     """Numbers between commas. Naming the flag again adds to them."""
 
+    separator = ","
+
     def __init__(self, item: flags.ArgumentParser) -> None:
         self._item = item
 
@@ -23,19 +25,32 @@ class Series(flags.ArgumentParser):
         return values
 
 
-class _SeriesWriter(flags.ArgumentSerializer):
+class Texts(flags.ArgumentParser):
+    """One text for each time that the flag is named."""
+
+    separator = "\n"
+
+    def parse(self, argument: Any) -> tuple[str, ...]:
+        return tuple(filter(None, argument.splitlines()))
+
+
+class _Joiner(flags.ArgumentSerializer):
+    def __init__(self, between: str) -> None:
+        self._between = between
+
     def serialize(self, value: Any) -> str:
-        return ",".join(map(str, value))
+        return self._between.join(map(str, value))
 
 
 class Definer:
-    def __init__(self, registry: flags.FlagValues, defaults: Any = None) -> None:
+    def __init__(self, registry: flags.FlagValues, topic: str, defaults: Any = None) -> None:
         self._registry = registry
+        self._topic = topic  # which absl keeps as the flags' module
         self._defaults = defaults
 
     def _define(self, define: Any, name: str, default: Any, *arguments: Any) -> None:
         default = getattr(self._defaults, name, default)
-        define(name, default, *arguments, flag_values=self._registry, module_name=__name__)
+        define(name, default, *arguments, flag_values=self._registry, module_name=self._topic)
 
     def integer(
         self, name: str, low: int, high: int | None, text: str, default: int | None = None
@@ -51,8 +66,12 @@ class Definer:
     def series(self, name: str, kind: type, text: str) -> None:
         """Of ints or floats, none negative."""
         item = flags.IntegerParser(0) if kind is int else flags.FloatParser(0)
-        flag = flags.Flag(Series(item), _SeriesWriter(), name, None, text)
-        flags.DEFINE_flag(flag, self._registry, __name__)
+        flag = flags.Flag(Series(item), _Joiner(","), name, None, text)
+        flags.DEFINE_flag(flag, self._registry, self._topic)
+
+    def texts(self, name: str, text: str) -> None:
+        flag = flags.Flag(Texts(), _Joiner(f"\n--{name}="), name, None, text)
+        flags.DEFINE_flag(flag, self._registry, self._topic)
 
     def switch(self, name: str, text: str, default: bool = False) -> None:
         self._define(flags.DEFINE_bool, name, default, text)

@@ -21,6 +21,7 @@ from preprocessing.config import BigtableConfig, InputConfig, WindowConfig
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("presets/*.flags"))}
 # `--name=` unsets these. For any other flag it is more likely an unset shell variable.
 CLEARABLE = (
+    "anchor",
     "ray_address",
     "gpu_device_list",
     "tpu_name",
@@ -34,25 +35,28 @@ _MAX_READOUTS = 1_000_000
 def new_registry() -> flags.FlagValues:
     """All flags at their defaults. Not absl's global registry, which TensorFlow also fills."""
     registry = flags.FlagValues()
-    _general(Definer(registry))
-    _paths(Definer(registry))
-    _network(Definer(registry, NetworkConfig()))
-    _search(Definer(registry, SearchConfig()))
-    _puct(Definer(registry, SearchConfig()))
-    _selfplay(Definer(registry, SelfPlayConfig()))
-    _training(Definer(registry, TrainingConfig()))
-    _sgd(Definer(registry))
-    _device(Definer(registry, DeviceConfig()))
-    _diagnostics(Definer(registry, SummaryConfig()))
-    _input(Definer(registry, InputConfig()))
-    _loop(Definer(registry, WindowConfig()))
-    _matches(Definer(registry))
-    _storage(Definer(registry))
-    _bigtable(Definer(registry, BigtableConfig))
-    _ray(Definer(registry))
-    _export(Definer(registry))
-    _engine(Definer(registry, EngineConfig()))
-    from_minigo.define_all(Definer(registry))
+    for topic, define_all, defaults in (
+        ("General", _general, None),
+        ("Paths", _paths, None),
+        ("Network", _network, NetworkConfig()),
+        ("Search", _search, SearchConfig()),
+        ("Search", _puct, SearchConfig()),
+        ("Self-play", _selfplay, SelfPlayConfig()),
+        ("Training", _training, TrainingConfig()),
+        ("Training", _sgd, None),
+        ("Devices", _device, DeviceConfig()),
+        ("Diagnostics", _diagnostics, SummaryConfig()),
+        ("Input", _input, InputConfig()),
+        ("Loop", _loop, WindowConfig()),
+        ("Matches", _matches, None),
+        ("Storage", _storage, None),
+        ("Bigtable", _bigtable, BigtableConfig),
+        ("Ray", _ray, None),
+        ("Export", _export, None),
+        ("Engine", _engine, EngineConfig()),
+        ("From Minigo", from_minigo.define_all, None),
+    ):
+        define_all(Definer(registry, topic, defaults))
     return registry
 
 
@@ -78,6 +82,7 @@ def _paths(define: Definer) -> None:
     define.string("selfplay_dir", "The folder for training records.")
     define.string("holdout_dir", "The folder for held-out records. Without it none are held out.")
     define.string("output_dir", "The folder for the records that are written.")
+    define.string("report_path", "The HTML file to write. Default: one in the first run's folder.")
     define.string("sgf_dir", "The folder for an SGF file of each game.")
     define.string("eval_sgf_dir", "The folder for an SGF file of each game of the match.")
 
@@ -270,6 +275,7 @@ def _loop(define: Definer) -> None:
     define.integer("window_scale", 1, None, "Positions up to which the window keeps them all.")
     define.integer("window_memory_mb", 1, 1 << 20, "The most memory for the replay window.")
     define.string("trainer_python", "Train in this other Python, such as that of Graphcore's SDK.")
+    define.number("stall_seconds", 0.01, None, "A worker silent this long raises an alarm.", 600)
     define.integer("sgf_every", 0, None, "Keep an SGF of one game in this many; 0 is none.", 20)
 
 
@@ -280,6 +286,10 @@ def _matches(define: Definer) -> None:
     define.number("eval_share", 0, 0.5, "The share of compute for rating; 0 is none.", 0.1)
     define.number(
         "gating_win_rate", 0, 1, "The score a model needs to take over self-play; 0 is no gate.", 0
+    )
+    define.texts(
+        "anchor",
+        "An outside opponent: gnugo[:LEVEL], katago[:VISITS], gtp:COMMAND or a model. Repeatable.",
     )
     define.number("gtp_timeout", 0.01, 1e6, "Seconds that a GTP engine may take to answer.", 60.0)
 

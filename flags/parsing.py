@@ -13,7 +13,6 @@ from typing import Collection, Iterator, NamedTuple, Sequence
 from absl import flags
 
 from flags import from_minigo
-from flags.definer import Series
 from flags.definitions import CLEARABLE
 from minigo.errors import InputError
 
@@ -57,9 +56,9 @@ class Parser:
                 if name == "flagfile":
                     self._read_file(_nested(Path(value).expanduser(), within), found, within)
                 elif name in self._names:
-                    adds = value and isinstance(self._registry[name].parser, Series)
-                    earlier = found.flags.get(name) if adds else None
-                    found.flags[name] = f"{earlier},{value}" if earlier else value
+                    separator = getattr(self._registry[name].parser, "separator", None)
+                    earlier = found.flags.get(name) if value and separator else None
+                    found.flags[name] = f"{earlier}{separator}{value}" if earlier else value
                 elif not within:
                     hint = from_minigo.INSTEAD.get(name, f"see `minigo {self._command} --help`")
                     raise InputError(f"--{name} is not a flag of `{self._command}`; {hint}")

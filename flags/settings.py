@@ -115,7 +115,11 @@ class Settings:
                 f"--{name}={getattr(network, name)}; drop the flag or start afresh"
             )
         for name, value in dataclasses.asdict(network).items():
-            self._registry[name].value = value
+            self.resolve(name, value)
+
+    def resolve(self, name: str, value: Any) -> None:
+        """Replaces a flag's value by a more exact one, which `as_flag_file` then gives."""
+        self._registry[name].value = value
 
     def continue_from(self, flag_file: Path) -> Mapping[str, str]:
         """Puts a stored run's flags under the given ones, and returns the former."""

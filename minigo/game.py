@@ -78,6 +78,7 @@ class TrainingGame:
     bleakest: Bleakest | None = None  # only if it was played out to test resignation
     colours: tuple[int, ...] | None = None  # of each move, if they need not alternate
     unknown: tuple[str, ...] = ()  # of the targets `value`, `score` and `ownership`
+    estimates: tuple[float, ...] = ()  # the value before each move, as self-play saw it
 
 
 def colour_of_move(move_number: int) -> int:

@@ -192,4 +192,5 @@ class SelfPlay:
             policy=np.stack(list(notes.policies.values())),
             value=targets[recorded],
             bleakest=resignation.bleakest(notes.searched, game.winner) if tests_resigning else None,
+            estimates=tuple(notes.values),
         )

@@ -32,9 +32,10 @@ INT_KEYS = (
     "game_length",
     "game_evaluations",
 )
-# A record may lack this one. It is `Bleakest.value`, or NOT_MEASURED unless the game tested that.
-BLEAKEST_KEY = "bleakest_q"
+BLEAKEST_KEY = "bleakest_q"  # `Bleakest.value`, or NOT_MEASURED unless the game tested that
 NOT_MEASURED = 2.0
+MOVES_KEY = "game_moves"
+OPTIONAL_KEYS = (BLEAKEST_KEY, MOVES_KEY)
 
 
 class Shape(NamedTuple):
@@ -92,6 +93,7 @@ def defaults(shape: Shape) -> dict[str, Any]:
         **dict.fromkeys(("policy_weight", "value_weight"), 1.0),
         "komi": _MINIGO_KOMI,
         BLEAKEST_KEY: NOT_MEASURED,
+        MOVES_KEY: b"",
         "legal": bytes([1]) * (points + 1),
         "ownership": bytes(points),
     }

@@ -16,7 +16,7 @@ from preprocessing.remote import Location
 from preprocessing.schema import Examples, Shape
 
 _LISTS = {
-    **dict.fromkeys([*schema.ARRAY_KEYS, *schema.TEXT_KEYS], "bytes_list"),
+    **dict.fromkeys([*schema.ARRAY_KEYS, *schema.TEXT_KEYS, schema.MOVES_KEY], "bytes_list"),
     **dict.fromkeys([*schema.FLOAT_KEYS, schema.BLEAKEST_KEY], "float_list"),
     **dict.fromkeys(schema.INT_KEYS, "int64_list"),
 }
@@ -31,6 +31,7 @@ class GameSummary(NamedTuple):
     evaluations: int
     bleakest: float | None = None  # if it was played out to test resignation
     resigned: bool = False
+    moves: bytes = b""  # its actions as little-endian int16, if the records tell
 
 
 class Shard(NamedTuple):
@@ -84,6 +85,7 @@ def encode_game(played: TrainingGame) -> Iterator[bytes]:
             "ownership": played.ownership.astype(np.int8).tobytes(),
             "game_length": len(game.moves),
             "game_evaluations": played.evaluations,
+            schema.MOVES_KEY: np.array(game.moves, "<i2").tobytes(),
             schema.BLEAKEST_KEY: played.bleakest.value if played.bleakest else schema.NOT_MEASURED,
             **{key: float(key.partition("_")[0] not in unknown) for key in schema.WEIGHT_KEYS},
         }
@@ -120,7 +122,7 @@ def _parse(records: list[bytes]) -> Columns:
     columns = {}
     for key in _LISTS if is_ours else schema.MINIGO_KEYS:
         columns[key] = getattr(features[key], _LISTS[key]).value[:] if key in features else []
-        if len(columns[key]) < len(records) and key == schema.BLEAKEST_KEY:
+        if len(columns[key]) < len(records) and key in schema.OPTIONAL_KEYS:
             del columns[key]
         elif len(columns[key]) < len(records):
             raise InputError(f"a record lacks the key {key!r}")
@@ -163,6 +165,7 @@ def _summary(columns: Columns, row: int) -> GameSummary:
         bleakest=bleakest if abs(bleakest) <= 1 else None,
         # No move followed its last position.
         resigned=bool(name) and columns["move_number"][row] == length,
+        moves=columns[schema.MOVES_KEY][row],
     )
 
 

@@ -10,7 +10,7 @@ import sys
 from typing import Sequence
 
 from flags.settings import Settings
-from minigo import errors
+from minigo import errors, version
 from minigo.errors import InputError, MinigoError
 from rl_loop.commands import COMMANDS
 
@@ -38,8 +38,12 @@ def _dispatch(argv: Sequence[str]) -> None:
     if name in _HELP_WORDS or name == "help":
         rows = "\n".join(f"  {command:13} {text}" for command, text in COMMANDS.items())
         print(
-            f"usage: minigo COMMAND [flags]\n\n{rows}\n\n`minigo COMMAND --help` lists its flags."
+            f"usage: minigo COMMAND [flags], or minigo --version\n\n{rows}\n\n"
+            "`minigo COMMAND --help` lists its flags."
         )
+        return
+    if name in ("--version", "-version"):
+        print("minigo", version.current())
         return
     if name not in COMMANDS:
         close = difflib.get_close_matches(name, COMMANDS, n=1)

@@ -42,6 +42,8 @@ class RatingConfig:
     search: SearchConfig
     eval_share: float
     gating_win_rate: float
+    anchors: tuple[str, ...] = ()
+    gtp_timeout: float = 60.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,3 +100,4 @@ class LoopConfig:
     storage: StorageConfig
     false_resign_pct: float = 0.0
     stages: tuple[Stage, ...] = ()
+    stall_seconds: float = 600.0

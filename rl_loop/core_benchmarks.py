@@ -16,7 +16,7 @@ import dual_net
 from dual_net import runtime
 from dual_net.config import DeviceConfig, EstimatorConfig, SummaryConfig, TrainingConfig
 from dual_net.export import aot
-from minigo import model_file
+from minigo import extras, model_file
 from minigo.compiled_library import CompiledLibrary
 from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
 from minigo.errors import MinigoError
@@ -92,7 +92,7 @@ def _peer_jobs(model: Model, planes: np.ndarray) -> dict[str, Job]:
         runs["onnxruntime"] = peers.onnxruntime_trunk(model, floats), floats
         runs["onnxruntime_int8"] = peers.onnxruntime_trunk(model, floats, int8=True), floats
     else:
-        console.note("To time ONNX Runtime too, in minigo's folder, run: pip install '.[onnx]'")
+        console.note(f"To time ONNX Runtime too, run: {extras.install_command('onnx')}")
 
     def job(trunk: peers.Trunk, inputs: np.ndarray) -> Job:
         return lambda: len(trunk(inputs))

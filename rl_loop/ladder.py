@@ -11,7 +11,8 @@ from collections.abc import Callable
 import numpy as np
 
 from minigo import model_file
-from rl_loop import players
+from minigo.errors import InputError
+from rl_loop import anchors, console, players
 from rl_loop.config import LoopConfig
 from rl_loop.matches import Pairing
 from rl_loop.ratings import Rating, Score, rate_last
@@ -21,7 +22,6 @@ from rl_loop.workers.pool import Pool
 RANDOM = "random"
 Opponent = int | str  # a generation, or RANDOM
 
-_OLDER_OPPONENT_GAP = 4  # in rated generations
 # The fit takes in this many rated generations. Older ones keep the rating that they had.
 _FIT_HORIZON = 200
 
@@ -33,33 +33,37 @@ def champion(history: list[Metrics]) -> int:
 
 def last_rated(history: list[Metrics]) -> Metrics | None:
     """The line of the newest generation that played matches."""
-    return next(reversed(_rated(history)), None)
+    return next(reversed(rated(history)), None)
 
 
-def _score(match: Metrics) -> Score:
-    return Score(match["wins"], match["losses"], match["draws"])
+def describe_match(match: Metrics) -> str:
+    opponent = match["opponent"]
+    name = f"gen {opponent}" if isinstance(opponent, int) else opponent
+    return f"{Score.of(match)} against {name}"
 
 
-def _rated(history: list[Metrics]) -> list[Metrics]:
+def rated(history: list[Metrics]) -> list[Metrics]:
     return [line for line in history if line["matches"]]
 
 
 def rating_of_newest(history: list[Metrics]) -> Rating:
     """The last rated generation's rating, where `random` is 0."""
-    lines = _rated(history)
+    lines = rated(history)
     base = Rating(0.0, 0.0, 0.0)
     names: list[Opponent] = [RANDOM, 0]
-    if len(lines) > _FIT_HORIZON:
-        anchor, *lines = lines[-_FIT_HORIZON - 1 :]
-        base, names = Rating(*(anchor[key] for key in Rating._fields)), [anchor["generation"]]
+    settled: dict[Opponent, float] = {}
+    if older := lines[:-_FIT_HORIZON]:
+        base, names = Rating(*(older[-1][key] for key in Rating._fields)), [older[-1]["generation"]]
+        settled = {line["generation"]: line["elo"] - base.elo for line in older}
+        lines = lines[-_FIT_HORIZON:]
     names += [line["generation"] for line in lines]
     matches = [
-        (line["generation"], match["opponent"], _score(match))
+        (line["generation"], match["opponent"], Score.of(match))
         for line in lines
         for match in line["matches"]
-        if match["opponent"] in names
+        if match["opponent"] in names or match["opponent"] in settled
     ]
-    gain = rate_last(names, matches) if matches else Rating(0.0, 0.0, 0.0)
+    gain = rate_last(names, matches, settled) if matches else Rating(0.0, 0.0, 0.0)
     elo = base.elo + gain.elo
     low = elo - math.hypot(base.elo - base.elo_low, gain.elo - gain.elo_low)
     high = elo + math.hypot(base.elo_high - base.elo, gain.elo_high - gain.elo)
@@ -78,6 +82,7 @@ class Ladder:
         # Matches take one core, and the trainer waits for them. Counting at most two cores keeps
         # that wait to twice the share on any machine.
         self._share_of_time = config.eval_share * min(2, max(1, loop.workers))
+        self._share_of_time /= 2 if config.anchors else 1  # Anchors get as much again.
 
     def judge(
         self, history: list[Metrics], line: Metrics, final: bool, should_stop: Callable[[], bool]
@@ -85,18 +90,22 @@ class Ladder:
         """Completes a new generation's line of metrics, or returns None if it was stopped."""
         spent = history[-1]["evaluation_seconds"] if history else 0.0
         line = {**line, "promoted": True, "matches": [], "evaluation_seconds": spent}
+        if anchors.seconds_spent(history):
+            line["anchor_seconds"] = anchors.seconds_spent(history)
         if not self._is_due(history, line, final):
             return line
         started = time.monotonic()
-        for opponent, games in self._opponents(history).items():
+        for opponent, games in self._opponents(history, line["generation"]).items():
             score = self._play(line["generation"], opponent, games, should_stop)
             if score.games < games:
                 return None
             line["matches"].append({"opponent": opponent, **score._asdict()})
         if self._config.gating_win_rate:
-            score = _score(line["matches"][0])
+            score = Score.of(line["matches"][0])
             line["promoted"] = score.points / score.games >= self._config.gating_win_rate
         line.update(rating_of_newest([*history, line])._asdict())
+        if self._config.anchors:
+            line |= self._play_anchors(history, line, final, should_stop)
         line["evaluation_seconds"] = round(spent + time.monotonic() - started, 2)
         return line
 
@@ -105,28 +114,25 @@ class Ladder:
             return True
         if not self._config.eval_share:
             return False
-        spent = line["evaluation_seconds"]
-        next_cost = spent / max(1, len(_rated(history)))
+        spent = line["evaluation_seconds"] - anchors.seconds_spent(history)
+        next_cost = spent / max(1, len(rated(history)))
         return final or spent + next_cost <= self._share_of_time * line["seconds"]
 
-    def _opponents(self, history: list[Metrics]) -> dict[Opponent, int]:
+    def _opponents(self, history: list[Metrics], generation: int) -> dict[Opponent, int]:
         """The games to play against each. The first opponent is the one that a gate asks about."""
-        lines = _rated(history)
+        lines = rated(history)
         earlier = [0, *(line["generation"] for line in lines)]
         games = self._config.match.num_evaluation_games
-        half = 2 * math.ceil(games / 4)
         main = champion(history) if self._config.gating_win_rate else earlier[-1]
-        older = earlier[max(0, len(earlier) - _OLDER_OPPONENT_GAP)]
+        # Neighbours differ by less than a match can show, and a chain of such matches drifts.
+        older = next(each for each in reversed(earlier) if each <= generation / 2)
         # Users may delete old models.
-        present = [
-            generation for generation in (main, older) if self._run.model(generation).exists()
-        ]
-        opponents: dict[Opponent, int] = dict(
-            zip(dict.fromkeys(present), (games, half), strict=False)
-        )
+        opponents: dict[Opponent, int] = {
+            each: games for each in (main, older) if self._run.model(each).exists()
+        }
         # Once `random` is swept, more games against it say nothing. One pair would show a collapse.
-        swept = bool(lines) and _score(lines[-1]["matches"][-1]).losses == 0
-        opponents[RANDOM] = 2 if swept else half
+        swept = bool(lines) and Score.of(lines[-1]["matches"][-1]).losses == 0
+        opponents[RANDOM] = 2 if swept else 2 * math.ceil(games / 4)
         return opponents
 
     def _play(
@@ -138,3 +144,26 @@ class Ladder:
         pairing = Pairing(first, second, match, self._config.search, self._rng)
         elsewhere = self._workers.play(pairing, should_stop)
         return elsewhere or pairing.play(self._make_evaluator, should_stop)
+
+    def _play_anchors(
+        self, history: list[Metrics], line: Metrics, final: bool, should_stop: Callable[[], bool]
+    ) -> Metrics:
+        """An engine that fails costs its match, and not the run."""
+        started, spent, config = time.monotonic(), anchors.seconds_spent(history), self._config
+        seconds = self._share_of_time * line["seconds"] - spent
+        pairs = max(final, anchors.pairs_affordable(history, seconds, config))
+        model, matches = model_file.load(self._run.model(line["generation"])), []
+        for name in config.anchors if pairs else ():
+            try:
+                score = anchors.play(
+                    model, name, pairs, config, self._make_evaluator, self._rng, should_stop
+                )
+            except InputError as error:
+                console.warn(
+                    f"generation {line['generation']} has no score against an anchor: {error}"
+                )
+                continue
+            if score.games == 2 * pairs:
+                matches.append({"opponent": name, **score._asdict()})
+        spent += time.monotonic() - started
+        return {"anchor_matches": matches, "anchor_seconds": round(spent, 2)}

@@ -157,10 +157,12 @@ class _Loop:
             while self._wants_games() and (positions := self._replay.take()):
                 state.credit += config.sample_reuse * positions
             self._keep_pace()
+        self._monitor.watch(self._workers.silences())
 
         steps = self._next_steps()
         if self._wants_games():
-            time.sleep(self._replay.reader.poll_seconds)
+            with state.timing("waiting"):
+                time.sleep(self._replay.reader.poll_seconds)
         elif steps > 0:
             self._train(steps)
         else:
@@ -218,7 +220,8 @@ class _Loop:
             "conv_width": self._config.network.conv_width,
             "num_readouts": self._config.search.num_readouts,
         }
-        self._state.next_generation(figures | self._holdout_losses() | self._resignation_figures())
+        figures |= self._holdout_losses() | self._resignation_figures()
+        self._state.next_generation(self._config.network.board_size, figures)
         self._save()
         self._finish_generation()
         self._housekeeper.prune(self._replay, self._holdout)
@@ -261,7 +264,7 @@ class _Loop:
         if self._config.search.resign_threshold == resignation.NEVER:
             return {}
         threshold, bleakest = self._resign_threshold(), self._state.selfplay.bleakest
-        figures = {"resign_threshold": threshold}
+        figures = {"resign_threshold": threshold, "played_out_games": len(bleakest)}
         if bleakest:
             figures["false_resign_share"] = resignation.false_share(bleakest, threshold)
         return figures

@@ -1,21 +1,23 @@
-"""Shows a running loop: a progress bar, a line for each generation, and TensorBoard."""
+"""Shows a running loop: a progress bar, its log with any alarms, TensorBoard and the report."""
 
+import time
+from collections.abc import Sequence
 from typing import Self
 
 from tqdm import tqdm
 
 from dual_net.event_file import EventFile
-from rl_loop import console, ladder
+from minigo import errors
+from rl_loop import alarms, anchors, console, ladder
 from rl_loop.config import LoopConfig
+from rl_loop.report import page
+from rl_loop.report.runs import Run
 from rl_loop.run_directory import Metrics, RunDirectory
 from rl_loop.state import LoopState
+from rl_loop.status import Status
 
-
-def describe_match(match: Metrics) -> str:
-    opponent = match["opponent"]
-    draws = f"-{match['draws']}" if match["draws"] else ""
-    name = opponent if opponent == ladder.RANDOM else f"gen {opponent}"
-    return f"{match['wins']}-{match['losses']}{draws} against {name}"
+_REPORT_SECONDS = 60.0  # at most, unless it would then take more than its share
+_REPORT_SHARE_OF_TIME = 0.01
 
 
 def describe_generation(line: Metrics) -> str:
@@ -29,7 +31,8 @@ def describe_generation(line: Metrics) -> str:
         suffix = "" if held_out is None else f" (held out {held_out:.2f})"
         parts.append(f"{name} {line[f'{name}_loss']:.2f}{suffix}")
     if line["matches"]:
-        parts.append(f"Elo {line['elo']:.0f}, {describe_match(line['matches'][0])}")
+        shown = map(ladder.describe_match, [line["matches"][0], *anchors.matches_of(line)])
+        parts.append(f"Elo {line['elo']:.0f}, {', '.join(shown)}")
     if not line["promoted"]:
         parts.append("stopped at the gate")
     return "  ".join(parts)
@@ -42,9 +45,15 @@ class Monitor:
         self._run = run
         self._config = config
         self._state = state
+        self._history = history
         self._rated = ladder.last_rated(history)
         self._events = EventFile(run.work_dir / "tensorboard")
         self._start: tuple[float, float] | None = None
+        self._progress, self._seconds_left = 0.0, 0.0
+        self._alarms: set[str] = set()
+        self._stalled: str | None = None
+        self._last_game = (state.selfplay.games, time.monotonic())
+        self._report_due = self._report_allowed = 0.0
         has_end = config.minutes or config.iterations
         self._bar = console.progress_bar(
             1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}" if has_end else "{desc}", miniters=0
@@ -55,6 +64,7 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self._bar.close()
+        self._report(is_running=False)
 
     def announce(self, workers: str, trainer: str, step: int, window: int) -> None:
         config, network = self._config, self._config.network
@@ -64,7 +74,7 @@ class Monitor:
             f"Learning {network.board_size}x{network.board_size} Go in {self._run.root} until "
             f"{' or '.join(ends) or 'Ctrl-C'}. Network: {network.trunk_layers} x "
             f"{network.conv_width} (blocks x channels), {config.search.num_readouts} readouts. "
-            f"Workers: {workers}. Trainer: {trainer}."
+            f"Workers: {workers}. Trainer: {trainer}. Report: {self._run.report}"
         )
         if step:
             console.say(
@@ -76,9 +86,9 @@ class Monitor:
         state = self._state
         self._start = self._start or (state.seconds, progress)
         seconds, gained = state.seconds - self._start[0], progress - self._start[1]
-        parts = (
-            [f"{tqdm.format_interval(seconds * (1 - progress) / gained)} left"] if gained else []
-        )
+        self._progress = progress
+        self._seconds_left = seconds * (1 - progress) / gained if gained else 0.0
+        parts = [f"{tqdm.format_interval(self._seconds_left)} left"] if gained else []
         parts += [f"gen {state.generation}", f"{state.tallies()['games']:,} games"]
         parts += [f"Elo {self._rated['elo']:.0f}"] if self._rated else []
         self._bar.set_description_str(", ".join(parts), refresh=False)
@@ -90,3 +100,41 @@ class Monitor:
         self._rated = line if line["matches"] else self._rated
         numbers = {name: value for name, value in line.items() if isinstance(value, int | float)}
         self._events.write(int(numbers.pop("step")), numbers)
+        self._sound_alarms()
+        self._report_due = 0.0
+
+    def watch(self, silences: Sequence[float]) -> None:
+        """To be called often, with the seconds for which each of the loop's workers is silent."""
+        now, limit = time.monotonic(), self._config.stall_seconds
+        if self._state.selfplay.games != self._last_game[0]:
+            self._last_game = (self._state.selfplay.games, now)
+        stalled = None
+        if count := sum(seconds > limit for seconds in silences):
+            stalled = f"{count} of {len(silences)} published no game in {limit:g} s"
+        elif not silences and now - self._last_game[1] > limit:
+            stalled = f"no game has come in {limit:g} s"
+        if stalled != self._stalled:
+            self._stalled, self._report_due = stalled, 0.0
+            self._sound_alarms()
+        if now >= max(self._report_due, self._report_allowed):
+            self._report(is_running=True)
+
+    def _sound_alarms(self) -> None:
+        """Each is told when it begins and when it ends."""
+        raised = {alarm.name: alarm for alarm in alarms.raised(self._history, self._stalled)}
+        for name in sorted(raised.keys() ^ self._alarms):
+            console.say(str(raised.get(name, f"The alarm '{name}' is over.")))
+        self._alarms = set(raised)
+
+    def _report(self, is_running: bool) -> None:
+        started, run = time.monotonic(), self._run
+        left = self._seconds_left or None
+        status = Status(time.time(), is_running, self._progress, left, self._stalled)
+        try:
+            status.save(run)
+            page.write([Run(str(run.root), run, self._history, status)], run.report, console.note)
+        except (errors.MinigoError, OSError) as error:
+            if is_running:  # At the end it would hide the failure that ended the run.
+                console.warn(f"the report is not up to date: {errors.describe(error)}")
+        self._report_due = started + _REPORT_SECONDS
+        self._report_allowed = started + (time.monotonic() - started) / _REPORT_SHARE_OF_TIME

@@ -1,7 +1,6 @@
 """Who can play in a match: a model, random moves, or another program through GTP."""
 
 import shlex
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -17,15 +16,15 @@ from minigo.errors import InputError
 from minigo.evaluator import Evaluator
 from minigo.game import BLACK, colour_of_move, from_gtp, to_gtp
 from minigo.go import board as go
+from minigo.go.position import legal_moves
 from minigo.gtp_client import EngineError, GtpClient
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.model_file import Model
 from minigo.search import batch
 from minigo.search.leaves import restrict_moves
+from rl_loop import engines
 
 RESIGN = -1
-# Our rules, and no dead stones left for the count.
-_GNUGO_OPTIONS = "--mode gtp --chinese-rules --capture-all-dead --positional-superko --never-resign"
 
 EvaluatorMaker = Callable[[Model], Evaluator]
 
@@ -44,14 +43,7 @@ class Entrant(NamedTuple):
     name: str
     start: Callable[[int, int, np.random.Generator], Player]  # (board size, games at once, rng)
     max_games: Callable[[int], int]  # at once, on a board size
-    board_size: int | None = None  # that a model was trained on
     network: NetworkConfig | None = None
-
-
-def _legal_moves(board: go.Board) -> np.ndarray:
-    legal = np.empty(board.width**2 + 1, np.uint8)
-    go.legal_moves(board, legal)
-    return legal
 
 
 class _SearchPlayer:
@@ -78,7 +70,7 @@ class _RandomPlayer:
     def choose(self, boards: np.ndarray, turn: np.ndarray) -> np.ndarray:
         actions = boards["width"] ** 2
         for game in np.flatnonzero(turn):
-            moves = _legal_moves(boards[game])
+            moves = legal_moves(boards[game])
             restrict_moves(boards[game], False, moves)
             if moves[:-1].any():
                 actions[game] = self._rng.choice(np.flatnonzero(moves[:-1]))
@@ -106,7 +98,7 @@ class _GtpPlayer:
             action = from_gtp(reply, board.width)
         except InputError as error:
             raise EngineError(f"{self._client.name} played an illegal move: {error}") from None
-        if not _legal_moves(board)[action]:
+        if not legal_moves(board)[action]:
             raise EngineError(
                 f"{self._client.name} played the illegal move {reply} as move {len(moves) + 1}; "
                 "it must follow positional superko and never commit suicide"
@@ -161,12 +153,7 @@ def loaded_entrant(
     def max_games(size: int) -> int:
         return max(1, batch.max_games(search, size))
 
-    return Entrant(name, start, max_games, model.config.board_size, model.config)
-
-
-def find_gnugo() -> str | None:
-    """GNU Go's program. Debian puts it in a folder that is not on every PATH."""
-    return shutil.which("gnugo") or shutil.which("gnugo", path="/usr/games")
+    return Entrant(name, start, max_games, model.config)
 
 
 def _gtp_entrant(
@@ -178,32 +165,26 @@ def _gtp_entrant(
     return Entrant(name, start, lambda size: 1)
 
 
-def _gnugo_entrant(level: str, timeout: float) -> Entrant:
-    if level not in map(str, range(11)):
-        raise InputError(f"gnugo:{level} has no such level; levels go from 0 to 10")
-    program = find_gnugo()
-    if program is None:
-        raise InputError(
-            "GNU Go is not installed; try `apt install gnugo` or `brew install gnu-go`"
-        )
-    command = [program, *_GNUGO_OPTIONS.split(), "--level", level, "--seed"]
-    return _gtp_entrant(
-        f"gnugo:{level}", lambda rng: [*command, str(rng.integers(1, 2**31))], timeout
-    )
-
-
 def parse_entrant(
     text: str,
     search: SearchConfig,
     gtp_timeout: float,
     make_evaluator: EvaluatorMaker = CpuEvaluator,
 ) -> Entrant:
-    """Reads `random`, `gnugo[:LEVEL]`, `gtp:COMMAND`, or else the path of a model."""
+    """Reads `random`, `gnugo[:LEVEL]`, `katago[:VISITS]`, `gtp:COMMAND`, or a model's path."""
     kind, colon, argument = text.partition(":")
     if text == "random":
         return random_entrant()
     if kind == "gnugo":
-        return _gnugo_entrant(argument if colon else "10", gtp_timeout)
+        level = argument if colon else "10"
+        gnugo = [*engines.gnugo(level), "--seed"]
+        return _gtp_entrant(
+            f"gnugo:{level}", lambda rng: [*gnugo, str(rng.integers(1, 2**31))], gtp_timeout
+        )
+    if kind == "katago":
+        visits = argument if colon else "1"
+        katago = engines.katago(visits)
+        return _gtp_entrant(f"katago:{visits}", lambda rng: katago, gtp_timeout)
     if kind == "gtp" and colon:
         try:
             command = shlex.split(argument)

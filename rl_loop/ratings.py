@@ -5,8 +5,8 @@ as half a win.
 """
 
 import math
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,21 @@ class Score(NamedTuple):
     losses: int
     draws: int
 
+    @classmethod
+    def of(cls, match: Mapping[str, Any]) -> "Score":
+        return cls(match["wins"], match["losses"], match["draws"])
+
+    def __str__(self) -> str:
+        return f"{self.wins}-{self.losses}" + (f"-{self.draws}" if self.draws else "")
+
+    def plus(self, other: "Score") -> "Score":
+        return Score(*map(sum, zip(self, other, strict=True)))
+
+    @property
+    def flipped(self) -> "Score":
+        """The other side's."""
+        return Score(self.losses, self.wins, self.draws)
+
     @property
     def games(self) -> int:
         return self.wins + self.losses + self.draws
@@ -38,6 +53,9 @@ class Rating(NamedTuple):
     elo_low: float
     elo_high: float
 
+    def __str__(self) -> str:
+        return f"{self.elo:+.0f} Elo (95%: {self.elo_low:+.0f} to {self.elo_high:+.0f})"
+
 
 def match_rating(score: Score) -> Rating:
     """One side's lead, with Wilson's interval. One added draw keeps a clean sweep finite."""
@@ -49,14 +67,28 @@ def match_rating(score: Score) -> Rating:
     return Rating(*(_ELO_PER_LOGIT * math.log(p / (1 - p)) for p in (share, low, high)))
 
 
-def rate_last(players: Sequence[Name], matches: Sequence[tuple[Name, Name, Score]]) -> Rating:
+def rate_among(matches: Sequence[tuple[float, Score]]) -> Rating:
+    """A player's rating from its scores against opponents of known ratings, the newest last."""
+    newest = matches[-1][0]
+    known = {index: elo - newest for index, (elo, _) in enumerate(matches)}
+    last = len(matches) - 1
+    lead = rate_last([last, -1], [(-1, at, score) for at, (_, score) in enumerate(matches)], known)
+    return Rating(*(newest + elo for elo in lead))
+
+
+def rate_last(
+    players: Sequence[Name],
+    matches: Sequence[tuple[Name, Name, Score]],
+    known: Mapping[Name, float] | None = None,
+) -> Rating:
     """The last player's lead over the first, by a Bradley-Terry fit of all matches at once.
 
-    `players` go from oldest to newest. The interval holds every rating that fits nearly as well
-    as the best, with the other players refitted (profile likelihood). It is lopsided after clean
-    sweeps, which bound a gap from below only.
+    `players` go from oldest to newest. Other opponents must have a `known` lead over the first.
+    The interval holds every rating that fits nearly as well as the best, with the other players
+    refitted (profile likelihood). It is lopsided after clean sweeps, which bound a gap from below
+    only.
     """
-    fit = _Fit(players, matches)
+    fit = _Fit(players, matches, known or {})
     best = fit.maximise(np.zeros(len(players) - 1), free=slice(None))
 
     def bound(offset: float) -> float:
@@ -77,18 +109,26 @@ class _Fit:
     """How well ratings explain the matches. Ratings are logits, without the first player's 0."""
 
     def __init__(
-        self, players: Sequence[Name], matches: Sequence[tuple[Name, Name, Score]]
+        self,
+        players: Sequence[Name],
+        matches: Sequence[tuple[Name, Name, Score]],
+        known: Mapping[Name, float],
     ) -> None:
         unit = dict(zip(players, np.eye(len(players))[:, 1:], strict=True))
         # Each row of these picks one difference out of the ratings.
-        self._pairings = np.array([unit[first] - unit[second] for first, second, _ in matches])
+        self._pairings = np.array(
+            [unit[first] - unit.get(second, 0) for first, second, _ in matches]
+        )
+        self._offsets = np.array(
+            [0 if second in unit else known[second] / _ELO_PER_LOGIT for _, second, _ in matches]
+        )
         successions = np.diff([unit[player] for player in players], axis=0)
         self._prior = successions.T @ successions / _PRIOR_STDDEV**2
         self._games = np.array([score.games for *_, score in matches])
         self._points = np.array([score.points for *_, score in matches])
 
     def log_posterior(self, logits: np.ndarray) -> float:
-        gaps = self._pairings @ logits
+        gaps = self._pairings @ logits - self._offsets
         likelihood = self._points @ gaps - self._games @ np.logaddexp(0, gaps)
         return likelihood - logits @ self._prior @ logits / 2
 
@@ -96,7 +136,7 @@ class _Fit:
         """Newton's method over the `free` ratings."""
         pairings, games = self._pairings, self._games
         for _ in range(200):
-            expected = (1 + np.tanh(pairings @ logits / 2)) / 2
+            expected = (1 + np.tanh((pairings @ logits - self._offsets) / 2)) / 2
             gradient = pairings.T @ (self._points - games * expected) - self._prior @ logits
             curvature = (pairings.T * (games * expected * (1 - expected))) @ pairings + self._prior
             step = np.zeros_like(logits)

@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from preprocessing.schema import Shape
 from preprocessing.window import ReplayWindow
 
 _LATE_SHARDS = 256  # that `take_all` allows for, beyond those that its reader knows of
+_FRESH_GAMES_REMEMBERED = 4000
 
 
 @dataclasses.dataclass
@@ -32,6 +34,27 @@ class Intake:
     resigned: int = 0
     # Of the last games that were played out to test resignation.
     bleakest: list[float] = dataclasses.field(default_factory=list)
+    short: int = 0  # games that ended, unresigned, before a third of the board was played
+    # Of the games since the newest generation: each one's first move, and a checksum of them all.
+    first_moves: list[int] = dataclasses.field(default_factory=list)
+    checksums: list[int] = dataclasses.field(default_factory=list)
+
+    def count(self, shard: shards.Shard) -> None:
+        self.positions += len(shard.examples.value)
+        for game in shard.games:
+            self.games += 1
+            self.evaluations += game.evaluations
+            self.moves += game.length
+            self.black_points += (game.outcome + 1) / 2
+            self.resigned += game.resigned
+            if game.bleakest is not None:
+                self.bleakest.append(game.bleakest)
+            if game.moves:
+                self.short += not game.resigned and 3 * game.length < shard.shape.board_size**2
+                self.first_moves.append(int.from_bytes(game.moves[:2], "little"))
+                self.checksums.append(zlib.crc32(game.moves))
+        del self.bleakest[: -resignation.GAMES_REMEMBERED]
+        del self.first_moves[:-_FRESH_GAMES_REMEMBERED], self.checksums[:-_FRESH_GAMES_REMEMBERED]
 
 
 class Replay:
@@ -62,22 +85,13 @@ class Replay:
         """Adds the next shard to the window, and returns its positions: 0 if there is none."""
         while handle := self.reader.take():
             if shard := self._read(handle):
-                intake, positions = self._intake, len(shard.examples.value)
+                positions = len(shard.examples.value)
                 self.window.add(shard.examples)
                 self._in_window.append((handle, positions))
                 self._held += positions
                 while self._held - self._in_window[0][1] >= len(self.window):
                     self._held -= self._in_window.popleft()[1]
-                intake.positions += positions
-                for game in shard.games:
-                    intake.games += 1
-                    intake.evaluations += game.evaluations
-                    intake.moves += game.length
-                    intake.black_points += (game.outcome + 1) / 2
-                    intake.resigned += game.resigned
-                    if game.bleakest is not None:
-                        intake.bleakest.append(game.bleakest)
-                del intake.bleakest[: -resignation.GAMES_REMEMBERED]
+                self._intake.count(shard)
                 return positions
         return 0
 

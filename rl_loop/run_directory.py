@@ -24,7 +24,10 @@ class RunDirectory:
         self.selfplay = root / "data" / "selfplay"
         self.holdout = root / "data" / "holdout"
         self.sgf = root / "sgf"
+        self.report = root / "report.html"
+        self.comparison = root / "comparison.html"
         self.work_dir = root / "work_dir"
+        self.status = self.work_dir / "status.json"
         # What the workers play with: newer than any generation or, behind a gate, the best one.
         self.selfplay_weights = self.work_dir / f"selfplay{model_file.SUFFIX}"
 

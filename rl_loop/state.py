@@ -1,5 +1,6 @@
 """What the loop must remember. It is stored in the checkpoint, so it always fits the weights."""
 
+import collections
 import contextlib
 import dataclasses
 import time
@@ -12,6 +13,7 @@ from rl_loop.replay import Intake
 from rl_loop.run_directory import Metrics, RunDirectory
 
 NOTES_KEY = "loop"
+_WORK = ("training", "intake", "waiting")  # that the loop times
 
 
 @dataclasses.dataclass
@@ -51,6 +53,7 @@ class LoopState:
             {}, line["games"], line["positions"], line["evaluations"], is_lost=True
         )
         state.holdout = Intake(is_lost=True)
+        state.spent = {work: line.get(f"{work}_seconds", 0.0) for work in _WORK}
         state.tallies_then = state.tallies()
         return state
 
@@ -66,7 +69,7 @@ class LoopState:
 
     def tallies(self) -> dict[str, float]:
         """Counts over training and held-out games together."""
-        keys = ("games", "positions", "evaluations", "moves", "black_points", "resigned")
+        keys = ("games", "positions", "evaluations", "moves", "black_points", "resigned", "short")
         return {key: getattr(self.selfplay, key) + getattr(self.holdout, key) for key in keys}
 
     def fresh(self, key: str) -> float:
@@ -85,7 +88,7 @@ class LoopState:
         for name, loss in losses.items():
             self.loss_sums[name] = self.loss_sums.get(name, 0.0) + steps * loss
 
-    def next_generation(self, figures: Metrics) -> None:
+    def next_generation(self, board_size: int, figures: Metrics) -> None:
         """Closes a generation: makes its `line`, with `figures` in it, and starts counting anew."""
         self.generation += 1
         self.line = {**self.totals(), "examples": self.examples, **figures}
@@ -94,6 +97,13 @@ class LoopState:
         if games := self.fresh("games"):
             self.line["game_length"] = self.fresh("moves") / games
             self.line["black_win_share"] = self.fresh("black_points") / games
+            self.line["short_game_share"] = self.fresh("short") / games
             if "resign_threshold" in figures:
                 self.line["resigned_share"] = self.fresh("resigned") / games
+        if checksums := self.selfplay.checksums:
+            self.line["duplicate_share"] = 1 - len(set(checksums)) / len(checksums)
+            counts = collections.Counter(self.selfplay.first_moves)
+            self.line["first_moves"] = [counts[action] for action in range(board_size**2 + 1)]
+        for intake in (self.selfplay, self.holdout):
+            intake.first_moves, intake.checksums = [], []
         self.tallies_then, self.fresh_steps, self.loss_sums = self.tallies(), 0, {}

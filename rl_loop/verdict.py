@@ -7,8 +7,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from rl_loop import console, ladder, loop, monitor, players
+from rl_loop import alarms, console, engines, ladder, loop
 from rl_loop.config import LoopConfig
+from rl_loop.report import runs
 from rl_loop.run_directory import Metrics, RunDirectory
 from rl_loop.state import LoopState
 
@@ -19,32 +20,29 @@ def tell(run: RunDirectory, config: LoopConfig, state: LoopState, history: list[
         f"\n{'Finished' if done else 'Stopped'} at generation {state.generation}, after "
         f"{tqdm.format_interval(state.seconds)} and {state.totals()['games']:,} games."
     )
-    if line := ladder.last_rated(history):
-        console.say(
-            f"Generation {line['generation']} is about {line['elo']:.0f} Elo above random play "
-            f"(95%: {line['elo_low']:.0f} to {line['elo_high']:.0f}).\n"
-            f"It scored {', '.join(map(monitor.describe_match, line['matches']))}."
-        )
+    for sentence in (*runs.strength(history), *map(str, alarms.raised(history))):
+        console.say(sentence)
     console.say(f"The newest model is {run.model(state.generation)}.")
     if config.rating.gating_win_rate:
         console.say(f"The best by the gate is {run.model(ladder.champion(history))}.")
 
     longer = f" --minutes={max(1, round(3 * state.seconds / 60))}" if done else ""
-    root, minigo = shlex.quote(str(run.root)), _beside_python("minigo")
+    root, minigo = shlex.quote(str(run.root)), _own_command()
     steps = {
         "Train on": f"{minigo} loop --base_dir={root}{longer}",
         "Play GNU Go": f"{minigo} evaluate {root} gnugo:10 --num_evaluation_games=20"
-        + ("" if players.find_gnugo() else "   # after installing gnugo"),
-        "See the curves": f"{_beside_python('tensorboard')} --logdir={root}",
+        + ("" if engines.find_gnugo() else "   # after installing gnugo"),
+        "Play in a GUI": f"{minigo} gtp --load_file={root}",
+        "See the report": str(run.report),
     }
     console.say("\n" + "\n".join(f"  {step + ':':16}{command}" for step, command in steps.items()))
 
 
-def _beside_python(program: str) -> str:
-    """How to call a program of this environment, which `make run` does not activate."""
-    path = Path(sys.executable).with_name(program)
-    if not path.exists() or shutil.which(program) == str(path):
-        return program
+def _own_command() -> str:
+    """How to call minigo in this environment, which `make run` does not activate."""
+    path = Path(sys.executable).with_name("minigo")
+    if not path.exists() or shutil.which(path.name) == str(path):
+        return path.name
     if Path.cwd() in path.parent.parents:
         path = path.relative_to(Path.cwd())
     return shlex.quote(str(path))

@@ -2,6 +2,7 @@ import contextlib
 import importlib.util
 import json
 import os
+import shutil
 import signal
 import uuid
 
@@ -12,8 +13,9 @@ from dual_net import runtime
 from minigo import model_file, warmup
 from preprocessing import shards
 from rl_loop import cli
+from rl_loop.run_directory import RunDirectory
 from tests import services
-from tests.helpers import ROOT, TINY, play_games, require
+from tests.helpers import ROOT, STORED_RUN, TINY, play_games, require
 
 os.environ["NO_GCE_CHECK"] = "true"  # Nothing may ask a cloud's metadata server for a token.
 os.environ.pop("BOARD_SIZE", None)
@@ -50,6 +52,11 @@ def model(tmp_path):
     path = tmp_path / "model.safetensors"
     model_file.save(model_file.untrained(TINY, 0), path)
     return path
+
+
+@pytest.fixture
+def stored_run(tmp_path):
+    return RunDirectory(shutil.copytree(STORED_RUN, tmp_path / "stored"))
 
 
 class Commands:

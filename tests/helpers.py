@@ -20,10 +20,11 @@ from minigo.go.position import Position
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.selfplay import SelfPlay
 from preprocessing import schema
-from rl_loop import players
+from rl_loop import engines
 from tests.reference.go import NaiveGame
 
 ROOT = Path(__file__).parents[1]
+STORED_RUN = ROOT / "tests" / "stored" / "version_1" / "run"  # six generations on 5x5
 MINIGO = [sys.executable, "-m", "rl_loop"]
 TINY = NetworkConfig(board_size=5, trunk_layers=1, conv_width=16, fc_width=16)
 
@@ -42,7 +43,7 @@ def shared(name):
 
 
 def require_gnugo():
-    return require(players.find_gnugo(), "GNU Go")
+    return require(engines.find_gnugo(), "GNU Go")
 
 
 def drawn(diagram, to_play=1, komi=0.0):

@@ -9,6 +9,7 @@ from dual_net import backends, runtime
 from dual_net.config import DeviceConfig, TrainingConfig
 from dual_net.devices import cpu
 from dual_net.devices.plan import Plan, with_defaults
+from minigo import extras
 from minigo.errors import InputError
 
 DRIVER_FILES = (Path("/dev/nvidiactl"), Path("/dev/dxg"))  # Linux's, and WSL's
@@ -27,7 +28,7 @@ def is_wanted(config: DeviceConfig) -> bool:
 
 def install_hint(config: DeviceConfig) -> str:
     extra = "jax-gpu" if config.keras_backend == "jax" else "gpu"
-    return f"in minigo's folder, `pip install '.[{extra}]'` adds CUDA"
+    return f"`{extras.install_command(extra)}` adds CUDA"
 
 
 def indices(config: DeviceConfig, threads: int = 0) -> list[int]:

@@ -44,9 +44,7 @@ class Position:
 
     def legal_moves(self) -> np.ndarray:
         """[N*N + 1] uint8."""
-        legal = np.empty(self.board_size**2 + 1, np.uint8)
-        go.legal_moves(self.board, legal)
-        return legal
+        return legal_moves(self.board)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
@@ -128,6 +126,12 @@ class Position:
     def score(self) -> float:
         """Black's lead by area, after komi, if the game ends now."""
         return scoring.score(self.board)
+
+
+def legal_moves(board: go.Board) -> np.ndarray:
+    legal = np.empty(board.width**2 + 1, np.uint8)
+    go.legal_moves(board, legal)
+    return legal
 
 
 def finished_game(board: go.Board, black: str, white: str, resigned: int = 0) -> Game:

@@ -32,6 +32,8 @@ class Record:
     steps: tuple[Move | Setup, ...] = ()
     handicap: int = 0
     result: Result | None = None
+    players: tuple[str, str] = ("", "")  # Black and White
+    comments: tuple[str, ...] = ()  # one for each move of a game that was read
 
     @property
     def moves(self) -> list[Move]:

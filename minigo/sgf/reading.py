@@ -124,7 +124,18 @@ def _to_record(nodes: list[Node]) -> Record:
     from_fox = any("foxwq" in program for program in nodes[0].get("AP", ()))
     komi = values.komi(first("KM") or first("KO"), from_fox)
     result = values.result(first("RE"), from_fox and first("RU").lower() == "chinese")
-    return Record(size, komi, tuple(steps), stones if stones >= 2 else 0, result)
+    comments = tuple(
+        _text(node.get("C", [""])[0])
+        for node in nodes
+        for key in _COLOURS
+        for _ in node.get(key, ())
+    )
+    players = _text(first("PB")), _text(first("PW"))
+    return Record(size, komi, tuple(steps), stones if stones >= 2 else 0, result, players, comments)
+
+
+def _text(value: str) -> str:
+    return sgf_grammar.text_value(value.encode()).decode(errors="replace") if value else ""
 
 
 def _board_size(text: str) -> int:

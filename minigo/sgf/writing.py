@@ -1,12 +1,14 @@
 """Writes games as SGF."""
 
+from collections.abc import Sequence
+
 from sgfmill import sgf
 
 from minigo.game import BLACK, Game, colour_of_move
 
 
-def dumps(game: Game) -> bytes:
-    """A game as UTF-8 SGF. sgfmill escapes the players' names."""
+def dumps(game: Game, comments: Sequence[str] = ()) -> bytes:
+    """A game as UTF-8 SGF, with a comment for each move if given. sgfmill escapes all text."""
     size = game.board_size
     record = sgf.Sgf_game(size)
     root = record.get_root()
@@ -23,4 +25,6 @@ def dumps(game: Game) -> bytes:
         else:
             row, col = divmod(action, size)
             node.set(key, (size - 1 - row, col))  # sgfmill counts rows from the bottom.
+        if comments:
+            node.set("C", comments[number])
     return record.serialise(wrap=None)

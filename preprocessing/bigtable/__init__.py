@@ -4,15 +4,21 @@ This needs the `bigtable` extra and Python 3.11, so the rest of `preprocessing` 
 """
 
 import importlib.util
+import sys
 
+from minigo import extras
 from minigo.errors import InputError
 
 if not (
     importlib.util.find_spec("google.cloud") and importlib.util.find_spec("google.cloud.bigtable")
 ):
     raise InputError(
-        "Bigtable's client is not installed; in minigo's folder, run: pip install '.[bigtable]' "
-        "(Graphcore's Python cannot hold it, so use a newer one with --trainer_python)"
+        "Bigtable's client is not installed; "
+        + (
+            f"run: {extras.install_command('bigtable')}"
+            if sys.version_info >= (3, 11)
+            else "Graphcore's Python cannot hold it, so use a newer one with --trainer_python"
+        )
     )
 
 from preprocessing.bigtable.game_queue import GameQueue, open_queues, set_fresh_watermark

@@ -1,11 +1,12 @@
-"""One module for each command.
+"""One module for each command, and `benchmark_strength`, which is part of `benchmark`.
 
-Its docstring is its help. It has `ARGUMENTS` (positional, for the usage line), `FLAGS`, perhaps
-`DEFAULTS` of its own, and `run(settings)`, which returns what `--json` prints.
+A command's docstring is its help. It has `ARGUMENTS` (positional, for the usage line), `FLAGS`,
+perhaps `DEFAULTS` of its own, and `run(settings)`, which returns what `--json` prints.
 """
 
 COMMANDS = {
     "loop": "Learn from zero: self-play, train, evaluate, repeat.",
+    "report": "Write a page that shows how a run is doing.",
     "bootstrap": "Write an untrained model.",
     "selfplay": "Play a model against itself and write training records.",
     "train": "Train on record files.",
@@ -16,5 +17,5 @@ COMMANDS = {
     "export": "Write a model as a SavedModel or a compiled library.",
     "import_model": "Convert a checkpoint or .minigo file of Minigo's.",
     "bigtable": "Show, export, import or trim the games in Bigtable.",
-    "benchmark": "Measure speed on this machine.",
+    "benchmark": "Measure speed, or strength after a fixed time, on this machine.",
 }

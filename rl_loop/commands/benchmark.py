@@ -1,4 +1,4 @@
-"""Measures speed.
+"""Measures speed, or the strength that a fixed time gives.
 
 These four take one core. `inference` times the CPU evaluator beside TensorFlow, ONNX Runtime and
 the compiled library; `search` both searches without a network; `selfplay` whole games beside their
@@ -6,6 +6,9 @@ evaluator; and `train` the loop's training beside the bare step.
 `graph` times the train step: eager, as a graph, in an in-graph loop, and under XLA.
 `cluster` times self-play on one worker and on all, and the loop's intake of games; on Ray and in a
 scratch table of Bigtable too, if their flags are given.
+
+`strength` runs the loop from zero for --minutes, and then plays each --anchor: by default GNU Go
+and KataGo, where they are installed. Flags after `--` go to the loop.
 """
 
 from typing import Any
@@ -19,6 +22,7 @@ from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from rl_loop import cluster_benchmark, console, core_benchmarks, hardware
+from rl_loop.commands import benchmark_strength as strength
 from rl_loop.config import available_cores
 from rl_loop.workers import launch, ray_cluster
 from rl_loop.workers.producer import ProducerConfig
@@ -32,16 +36,19 @@ _UNITS = {
     "train": "Examples",
 }
 
-ARGUMENTS = "inference|search|selfplay|train|graph|cluster"
+ARGUMENTS = "inference|search|selfplay|train|graph|cluster|strength"
 FLAGS = (
     *("benchmark_seconds", *fields_of(NetworkConfig), "num_readouts", "parallel_games"),
     *(*_TRAINING_FLAGS, *_DEVICE_FLAGS),
     *("num_games", "workers", "games_per_shard", *launch.RAY_FLAGS, *configs.TABLE_FLAGS),
+    *strength.FLAGS,
 )
-DEFAULTS = {"num_games": 96}
+DEFAULTS = {"num_games": 96, **strength.DEFAULTS}
 
 
 def run(settings: Settings) -> dict[str, Any]:
+    if settings.positional[:1] == ["strength"]:
+        return strength.run(settings, settings.positional[1:])
     name = " ".join(settings.positional)
     if name not in ARGUMENTS.split("|"):
         raise InputError(f"name one of {ARGUMENTS}, as in `minigo benchmark inference`")

@@ -1,6 +1,7 @@
 """Plays a match between A and B, and gives A's score and rating.
 
-A player is a model file, a run directory, `random`, `gnugo[:LEVEL]` or `gtp:COMMAND`.
+A player is a model file, a run directory, `random`, `gnugo[:LEVEL]`, `katago[:VISITS]` or
+`gtp:COMMAND`.
 """
 
 import time
@@ -40,8 +41,9 @@ def run(settings: Settings) -> dict[str, Any]:
     )
     size = settings.board_size
     if not settings.given("board_size"):
-        fixed = [each.network.fixed_size for each in (first, second) if each.network]
-        size = next(filter(None, [*fixed, first.board_size, second.board_size]), size)
+        networks = [each.network for each in (first, second) if each.network]
+        sizes = [*(each.fixed_size for each in networks), *(each.board_size for each in networks)]
+        size = next(filter(None, sizes), size)
     for entrant in (first, second):
         if entrant.network:
             unused = settings.differences(entrant.network.on_board(size))
@@ -72,7 +74,6 @@ def run(settings: Settings) -> dict[str, Any]:
         console.say(f"Models ran on {hardware.describe(gpus)}.")
     console.say(
         f"{first.name} won {score.wins}, lost {score.losses} and drew {score.draws} against "
-        f"{second.name} on {size}x{size}: {rating.elo:+.0f} Elo "
-        f"(95%: {rating.elo_low:+.0f} to {rating.elo_high:+.0f})."
+        f"{second.name} on {size}x{size}: {rating}."
     )
     return {"games": score.games, **score._asdict(), **rating._asdict()}

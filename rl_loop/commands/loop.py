@@ -17,7 +17,17 @@ from minigo.model_file import Model
 from minigo.search import batch
 from preprocessing.config import WindowConfig
 from preprocessing.schema import Shape
-from rl_loop import console, game_source, hardware, loop, signals, stages, trainers, verdict
+from rl_loop import (
+    anchors,
+    console,
+    game_source,
+    hardware,
+    loop,
+    signals,
+    stages,
+    trainers,
+    verdict,
+)
 from rl_loop.config import (
     LoopConfig,
     MatchConfig,
@@ -33,9 +43,9 @@ ARGUMENTS = ""
 FLAGS = (
     *("base_dir", "minutes", "iterations", "workers", "games_per_generation", "sample_reuse"),
     *("init_from", "grow", *fields_of(NetworkConfig, SearchConfig, SelfPlayConfig)),
-    *("holdout_pct", "games_per_shard", "sgf_every"),
+    *("holdout_pct", "games_per_shard", "sgf_every", "stall_seconds"),
     *fields_of(TrainingConfig, WindowConfig, MatchConfig),
-    *("num_eval_readouts", "eval_share", "gating_win_rate"),
+    *("num_eval_readouts", "eval_share", "gating_win_rate", "anchor", "gtp_timeout"),
     *fields_of(DeviceConfig, SummaryConfig),
     *("trainer_python", "selfplay_threads", "dump_graph", "false_resign_pct"),
     *(*configs.TABLE_FLAGS, "window_size", *launch.RAY_FLAGS, *fields_of(StorageConfig)),
@@ -44,12 +54,12 @@ _GROWING = ("trunk_layers", "conv_width")
 _NOT_STORED = ("base_dir", "json", "profile", "dump_graph", "run_eagerly")
 
 
-def run(settings: Settings) -> dict[str, Any]:
+def run(settings: Settings, tells_verdict: bool = True) -> dict[str, Any]:
     directory = RunDirectory(settings.required_path("base_dir"))
     directory.has_flags()  # Leaves no trace in a folder that is not ours.
     with directory.exclusive():
         first_model = _take_on_network(settings, directory)
-        config = _config(settings)
+        config = build_config(settings)
         if config.bigtable:
             game_source.require_fit(config.bigtable, Shape.of(config.network))
         setup = trainers.Setup(directory, config)
@@ -63,7 +73,8 @@ def run(settings: Settings) -> dict[str, Any]:
             warmup.compile_kernels(console.note)
             with signals.deferred() as should_stop:
                 state, history = loop.run_loop(directory, config, should_stop, setup)
-    verdict.tell(directory, config, state, history)
+    if tells_verdict:
+        verdict.tell(directory, config, state, history)
     result = {**state.totals(), "model": str(directory.model(state.generation))}
     rated = [line for line in history[-1:] if line["matches"]]
     return result | {key: line[key] for line in rated for key in ("elo", "elo_low", "elo_high")}
@@ -95,7 +106,24 @@ def _stages(settings: Settings) -> tuple[Stage, ...]:
     return parsed
 
 
-def _config(settings: Settings) -> LoopConfig:
+def _rating(settings: Settings, search: SearchConfig) -> RatingConfig:
+    # A young network misjudges its games, so matches are played out.
+    search = dataclasses.replace(
+        search, num_readouts=settings.num_eval_readouts, resign_threshold=resignation.NEVER
+    )
+    config = settings.build(
+        RatingConfig, match=settings.build(MatchConfig), search=search, anchors=()
+    )
+    if settings.anchor and not config.eval_share:
+        raise InputError(
+            "--anchor plays within --eval_share, which is 0; raise it, or give --anchor="
+        )
+    names = anchors.settled(settings.anchor or (), config)
+    settings.resolve("anchor", names or None)
+    return dataclasses.replace(config, anchors=names)
+
+
+def build_config(settings: Settings) -> LoopConfig:
     if settings.holdout_pct > 0.5:
         raise InputError("--holdout_pct above 0.5 starves training; it is a fraction, such as 0.05")
     search = settings.build(SearchConfig)
@@ -103,10 +131,6 @@ def _config(settings: Settings) -> LoopConfig:
     most = max([search.num_readouts, *(stage.num_readouts for stage in plan)])
     deepest = dataclasses.replace(search, num_readouts=most)
     batch.require_room(deepest, settings.board_size, settings.parallel_games)
-    # A young network misjudges its games, so matches are played out.
-    match_search = dataclasses.replace(
-        search, num_readouts=settings.num_eval_readouts, resign_threshold=resignation.NEVER
-    )
     device = settings.build(DeviceConfig)
     gpus = hardware.playing_gpus(device)
     return settings.build(
@@ -123,7 +147,7 @@ def _config(settings: Settings) -> LoopConfig:
             settings, train_threads=settings.train_threads or max(1, available_cores() // 2)
         ),
         window=settings.build(WindowConfig),
-        rating=settings.build(RatingConfig, match=settings.build(MatchConfig), search=match_search),
+        rating=_rating(settings, search),
         bigtable=configs.bigtable(settings),
         ray=launch.ray_config(settings, device, settings.workers),
         storage=settings.build(StorageConfig),

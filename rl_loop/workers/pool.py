@@ -57,6 +57,9 @@ class _Slot:
     worker: Worker
     started: float = dataclasses.field(default_factory=time.monotonic)
     short_lives: int = 0
+    # When it was last seen to publish, or to be held back; and its shards then.
+    heard: float = dataclasses.field(default_factory=time.monotonic)
+    shards: int = 0
 
 
 class Pool:
@@ -90,8 +93,16 @@ class Pool:
     def keep_pace(self, backlog: int) -> None:
         """Pauses workers while `backlog` shards put them too far ahead, to keep games fresh."""
         more = self._pace.allowance(self._count, backlog)
-        for worker in self.workers if more is not None else ():
-            worker.allow(worker.output.shards + (more or 0))
+        for slot in self._slots:
+            shards = slot.worker.output.shards
+            if shards != slot.shards or more == 0:
+                slot.heard, slot.shards = time.monotonic(), shards
+            if more is not None:
+                slot.worker.allow(shards + more)
+
+    def silences(self) -> list[float]:
+        """For how long each worker has been free to publish and has not, as of `keep_pace`."""
+        return [time.monotonic() - slot.heard for slot in self._slots]
 
     def check(self) -> bool:
         """Whether any worker is still playing. Replaces an endless one that has died."""

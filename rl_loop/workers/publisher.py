@@ -12,6 +12,7 @@ import numpy as np
 from minigo import resignation, sgf
 from minigo.game import TrainingGame, diagram
 from minigo.go.position import Position
+from minigo.sgf import commentary
 from preprocessing import file_queue, queues
 from rl_loop import console
 
@@ -81,4 +82,4 @@ class Publisher:
             name = f"{int(time.time())}-{self._name}-{played.game_id}.sgf"
             folder = Path(config.sgf_dir)
             folder = file_queue.hour_folder(folder) if config.by_hour else folder
-            self._publish(folder / name, sgf.dumps(played.game))
+            self._publish(folder / name, sgf.dumps(played.game, commentary.comments(played)))

@@ -11,7 +11,7 @@ import socket
 import urllib.parse
 from collections.abc import Iterator
 
-from minigo import files, jit
+from minigo import extras, files, jit
 from minigo.errors import InputError
 from rl_loop.config import RayConfig, available_cores
 
@@ -67,7 +67,7 @@ def connected(config: RayConfig | None, workers: int | None) -> Iterator[None]:
         yield
         return
     if importlib.util.find_spec("ray") is None:
-        raise InputError("Ray is not installed; in minigo's folder, run: pip install '.[ray]'")
+        raise InputError(f"Ray is not installed; run: {extras.install_command('ray')}")
     address, options = config.ray_address, {}
     if address == "local":
         cpus = max(available_cores(), math.ceil((workers or 1) * config.ray_cpus_per_worker))

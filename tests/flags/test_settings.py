@@ -8,8 +8,9 @@ from flags import configs, definitions, from_minigo
 from flags.settings import Settings
 from minigo.config import SearchConfig
 from minigo.errors import InputError
+from rl_loop import flag_manual
 from rl_loop.commands import COMMANDS, loop, train
-from tests.helpers import TINY
+from tests.helpers import ROOT, TINY
 
 
 def settings(*argv):
@@ -171,3 +172,16 @@ def test_board_size_comes_from_minigos_variable_unless_a_flag_says(monkeypatch):
     monkeypatch.setenv("BOARD_SIZE", "big")
     with pytest.raises(InputError, match="BOARD_SIZE=big"):
         settings()
+
+
+def test_anchors_add_up_keep_their_text_and_can_be_cleared(tmp_path):
+    names = ("gtp:engine -x a=1,b='2 3' # é", "gnugo")
+    (tmp_path / "f").write_text(settings(*(f"--anchor={name}" for name in names)).as_flag_file())
+    for argv, expected in (([], names), (["--anchor=x"], ("x",)), (["--anchor="], None)):
+        later = settings(*argv)
+        later.continue_from(tmp_path / "f")
+        assert later.anchor == expected
+
+
+def test_the_manual_lists_the_flags_as_they_are():
+    assert (ROOT / "docs" / "flags.md").read_text() == flag_manual.render(), "run `make docs`"

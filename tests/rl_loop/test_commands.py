@@ -127,7 +127,7 @@ def test_wrong_input_gets_one_line(commands, tmp_path, model, shard, arguments, 
 def test_help_shows_only_the_commands_own_flags(commands, command):
     assert commands.run(command, "--help") == 0
     assert "--preset=9x9" in commands.out
-    assert ("--base_dir" in commands.out) == (command == "loop")
+    assert ("--base_dir" in commands.out) == (command in ("loop", "report", "benchmark"))
 
 
 def test_a_full_disk_is_called_that(commands, tmp_path, monkeypatch):

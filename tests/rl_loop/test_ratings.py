@@ -60,3 +60,8 @@ def test_the_bounded_fit_of_a_long_run_agrees_with_the_whole_one(monkeypatch):
         return ladder.rating_of_newest(history)
 
     assert newest(10) == pytest.approx(newest(1000), abs=3)
+
+
+def test_opponents_beyond_the_fit_count_at_the_ratings_that_they_had():
+    rating = rate_last("ab", [("b", "old", Score(7500, 2500, 0))], known={"old": -100})
+    assert rating.elo == pytest.approx(90.8, abs=0.1)

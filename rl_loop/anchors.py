@@ -1,0 +1,77 @@
+"""Outside opponents, which tie a run's ratings to something that never changes."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from minigo.model_file import Model
+from rl_loop import arena, players, ratings
+from rl_loop.config import RatingConfig
+from rl_loop.ratings import Rating, Score
+from rl_loop.run_directory import Metrics
+
+_GENERATIONS_IN_A_LEVEL = 200
+
+
+def settled(names: Sequence[str], config: RatingConfig) -> tuple[str, ...]:
+    """Tries each opponent, and pins a model to one file, which a run directory is not."""
+    found = []
+    for name in names:
+        entrant = players.parse_entrant(name, config.search, config.gtp_timeout)
+        entrant.start(config.match.board_size, 1, np.random.default_rng()).close()
+        found.append(os.path.abspath(entrant.name) if entrant.network else entrant.name)
+    return tuple(dict.fromkeys(found))
+
+
+def pairs_affordable(history: list[Metrics], seconds: float, config: RatingConfig) -> int:
+    """Pairs of games against each anchor that fit into `seconds`. The first shows their cost."""
+    played = sum(Score.of(match).games for line in history for match in matches_of(line))
+    spent = seconds_spent(history)
+    if not (played and spent):
+        return int(seconds > 0)
+    fitting = int(seconds / (2 * len(config.anchors) * spent / played))
+    return max(0, min(fitting, (config.match.num_evaluation_games + 1) // 2))
+
+
+def play(
+    model: Model,
+    name: str,
+    pairs: int,
+    config: RatingConfig,
+    make_evaluator: players.EvaluatorMaker,
+    rng: np.random.Generator,
+    should_stop: Callable[[], bool],
+) -> Score:
+    ours = players.loaded_entrant(model, "model", config.search, make_evaluator)
+    theirs = players.parse_entrant(name, config.search, config.gtp_timeout, make_evaluator)
+    match = dataclasses.replace(config.match, num_evaluation_games=2 * pairs)
+    return arena.play_match(ours, theirs, match, rng, should_stop=should_stop)
+
+
+def matches_of(line: Metrics) -> list[Metrics]:
+    return line.get("anchor_matches", [])
+
+
+def seconds_spent(history: list[Metrics]) -> float:
+    return history[-1].get("anchor_seconds", 0.0) if history else 0.0
+
+
+def results(history: list[Metrics]) -> dict[str, list[tuple[Metrics, Score]]]:
+    """For each anchor, the generations that played it, oldest first, with their scores."""
+    found: dict[str, list[tuple[Metrics, Score]]] = {}
+    for line in history:
+        for match in matches_of(line):
+            found.setdefault(match["opponent"], []).append((line, Score.of(match)))
+    return found
+
+
+def levels(history: list[Metrics]) -> dict[str, Rating]:
+    """Each anchor on the run's own scale, taking the generations' ratings as they are."""
+    return {
+        name: ratings.rate_among(
+            [(line["elo"], score.flipped) for line, score in played[-_GENERATIONS_IN_A_LEVEL:]]
+        )
+        for name, played in results(history).items()
+    }

@@ -1,0 +1,105 @@
+"""Lays out line charts. All places are percentages, so a chart fits any width without a script."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+_MAX_POINTS = 400
+_TICKS = 4
+
+
+class Curve(NamedTuple):
+    label: str
+    colour: int  # a number in the page's palette
+    points: Sequence[tuple[float, ...]]  # (x, y), or (x, y, low, high)
+    dashed: bool = False
+
+
+class Tick(NamedTuple):
+    at: float  # percent, from the left or the top
+    label: str
+
+
+class Trace(NamedTuple):
+    curve: Curve
+    line: str  # SVG points
+    band: str
+
+
+class Chart(NamedTuple):
+    title: str
+    x_title: str
+    x_ticks: list[Tick]
+    y_ticks: list[Tick]
+    traces: list[Trace]
+    levels: list[Tick]
+    description: str  # for those who cannot see it
+
+
+def number(value: float) -> str:
+    """Three digits, or all of them up to 9,999."""
+    for unit, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if abs(value) >= max(unit, 1e4):
+            return f"{value / unit:.3g}{letter}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def ticks(values: Sequence[float]) -> list[float]:
+    """A few round numbers, evenly spaced, that span the values."""
+    low, high = min(values), max(values)
+    rough = max(high - low, abs(high) / 50, 1e-3) / _TICKS
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
+    first = math.floor(low / step)
+    return [index * step for index in range(first, max(first + 1, math.ceil(high / step)) + 1)]
+
+
+def _axis(values: Sequence[float], downwards: bool) -> tuple[Callable[[float], float], list[Tick]]:
+    marks = ticks(values)
+    start, end = (marks[-1], marks[0]) if downwards else (marks[0], marks[-1])
+
+    def place(value: float) -> float:
+        return round(100 * (value - start) / (end - start), 2)
+
+    return place, [Tick(place(mark), number(mark)) for mark in marks]
+
+
+def _thinned(curve: Curve) -> Curve:
+    points = [point for point in curve.points if all(map(math.isfinite, point))]
+    return curve._replace(points=points[:: -(len(points) // _MAX_POINTS + 1)][::-1])
+
+
+def lay_out(
+    title: str,
+    x_title: str,
+    curves: Sequence[Curve],
+    levels: Sequence[tuple[str, float]] = (),
+    including: Sequence[float] = (),
+) -> Chart | None:
+    """With named horizontal `levels`, and room for the values `including`. None if it is empty."""
+    curves = [curve for curve in map(_thinned, curves) if curve.points]
+    points = [point for curve in curves for point in curve.points]
+    if not points:
+        return None
+    heights = [y for point in points for y in point[1:]]
+    across, x_ticks = _axis([0, *(point[0] for point in points)], downwards=False)
+    down, y_ticks = _axis([*heights, *including, *(y for _, y in levels)], downwards=True)
+
+    def path(curve: Curve, column: int) -> list[str]:
+        return [f"{across(p[0])},{down(p[column])}" for p in curve.points if len(p) > column]
+
+    traces = [
+        # The first point comes twice, so that a curve of one point is a dot.
+        Trace(
+            curve,
+            " ".join(path(curve, 1)[:1] + path(curve, 1)),
+            " ".join(path(curve, 2) + path(curve, 3)[::-1]),
+        )
+        for curve in curves
+    ]
+    description = "; ".join(
+        f"{curve.label} goes from {number(curve.points[0][1])} to {number(curve.points[-1][1])}"
+        for curve in curves
+    )
+    marks = [Tick(down(height), name) for name, height in levels]
+    return Chart(title, x_title, x_ticks, y_ticks, traces, marks, description)

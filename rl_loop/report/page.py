@@ -1,0 +1,49 @@
+"""Fills the page's template. Jinja escapes every value, and no script but its own may run."""
+
+import base64
+import functools
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import jinja2
+
+from minigo import files, version
+from rl_loop import ladder
+from rl_loop.report import games, plots
+from rl_loop.report.runs import Run, clock
+
+MAX_RUNS = 8  # as many as the palette has colours
+_TABLE_ROWS = 200
+
+
+@functools.cache
+def _source(name: str) -> str:
+    return (Path(__file__).parent / name).read_text(encoding="utf-8")
+
+
+@functools.cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.from_string(_source("page.html"))
+
+
+def write(runs: Sequence[Run], path: Path, note: Callable[[str], None]) -> None:
+    script = _source("board.js")
+    page = _template().render(
+        runs=runs,
+        sections=plots.sections(runs),
+        games=[game for run in runs for game in games.recent(run, note)],
+        heat_maps=[(run, maps) for run in runs if (maps := games.heat_maps(run.history))],
+        table_rows=_TABLE_ROWS,
+        describe_match=ladder.describe_match,
+        style=_source("page.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        written=clock(time.time()),
+        version=version.current(),
+    )
+    files.publish(path, page.encode(errors="replace"))  # File names need not be UTF-8.

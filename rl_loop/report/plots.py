@@ -1,0 +1,106 @@
+"""Which charts the report has, and the metrics behind each."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from rl_loop import anchors
+from rl_loop.report.charts import Chart, Curve, lay_out
+from rl_loop.report.runs import Run
+from rl_loop.run_directory import Metrics
+
+Points = list[tuple[float, ...]]
+Reading = Callable[[list[Metrics]], Points]  # against the run's seconds
+
+_RATING = ("elo", "elo_low", "elo_high")
+_WORK = {
+    "training": "training_seconds",
+    "waiting for games": "waiting_seconds",
+    "matches": "evaluation_seconds",
+    "reading games": "intake_seconds",
+}
+_RATES_IN_A_CURVE = 60
+
+
+def _values(*keys: str, scale: float = 1, over: str = "seconds") -> Reading:
+    return lambda history: [
+        (line[over], *(scale * line[key] for key in keys)) for line in history if keys[0] in line
+    ]
+
+
+def _rate(key: str, scale: float = 1) -> Reading:
+    """How fast a total grows. A long run takes it over several generations, which is steadier."""
+
+    def read(history: list[Metrics]) -> Points:
+        lines = history[:: -(len(history) // _RATES_IN_A_CURVE + 1)][::-1]
+        return [
+            (now["seconds"], scale * (now.get(key, 0) - then.get(key, 0)) / seconds)
+            for then, now in itertools.pairwise([{"seconds": 0}, *lines])
+            if (seconds := now["seconds"] - then["seconds"]) > 0
+        ]
+
+    return read
+
+
+def _curves(runs: Sequence[Run], readings: Mapping[str, Reading], unit: float) -> Iterator[Curve]:
+    """One run's readings differ by colour. Among several, colour is the run, and two may show."""
+    for number, run in enumerate(runs):
+        for index, (label, read) in enumerate(readings.items()):
+            points = [(x / unit, *rest) for x, *rest in read(run.history)]
+            if len(runs) == 1:
+                yield Curve(label, index, points)
+            else:
+                name = f"{run.name}, {label}" if len(readings) > 1 else run.name
+                yield Curve(name, number, points, dashed=index > 0)
+
+
+def _levels(runs: Sequence[Run]) -> list[tuple[str, float]]:
+    return [
+        ("random", 0.0),
+        *(
+            (f"{name} (by {run.name})" if len(runs) > 1 else name, rating.elo)
+            for run in runs
+            for name, rating in anchors.levels(run.history).items()
+        ),
+    ]
+
+
+def sections(runs: Sequence[Run]) -> dict[str, list[Chart]]:
+    """The charts that have something to show, under their headings."""
+    longest = max((line["seconds"] for run in runs for line in run.history), default=0)
+    time, unit = ("hours", 3600) if longest > 3 * 3600 else ("minutes", 60)
+
+    def over_time(title: str, readings: Mapping[str, Reading], *including: float) -> Chart | None:
+        return lay_out(title, time, list(_curves(runs, readings, unit)), including=including)
+
+    def rating(over: str, x_title: str, x_unit: float) -> Chart | None:
+        curves = _curves(runs, {"rating": _values(*_RATING, over=over)}, x_unit)
+        return lay_out(f"Elo with its 95% interval, by {x_title}", x_title, list(curves), levels)
+
+    def loss(head: str) -> Chart | None:
+        keys = {"training": f"{head}_loss", "held out": f"holdout_{head}_loss"}
+        return over_time(f"{head.title()} loss", {name: _values(key) for name, key in keys.items()})
+
+    def time_shares(run: Run) -> Chart | None:
+        shares = {name: _rate(key, 100) for name, key in _WORK.items()}
+        title = "Where the trainer's time goes, %" + (f": {run.name}" if len(runs) > 1 else "")
+        return lay_out(title, time, list(_curves([run], shares, unit)), including=(0, 100))
+
+    levels = _levels(runs)
+    found = {
+        "Strength": [rating("seconds", time, unit), rating("evaluations", "evaluations", 1)],
+        "Losses": [loss("policy"), loss("value"), loss("ownership")],
+        "Self-play": [
+            over_time("Moves in a game", {"mean": _values("game_length")}, 0),
+            over_time("Black's wins, %", {"share": _values("black_win_share", scale=100)}, 0, 100),
+        ],
+        "Speed": [
+            over_time("Games a minute", {"games": _rate("games", 60)}, 0),
+            over_time(
+                "Positions a second",
+                {"evaluated": _rate("evaluations"), "trained on": _rate("examples")},
+                0,
+            ),
+            *map(time_shares, runs),
+        ],
+    }
+    return {name: list(filter(None, charts)) for name, charts in found.items() if any(charts)}

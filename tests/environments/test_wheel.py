@@ -1,0 +1,86 @@
+"""A wheel, installed read-only and without extras, on a machine that has never run minigo."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+from minigo import version
+from tests.helpers import ROOT
+
+SOURCES = ("minigo", "preprocessing", "dual_net", "flags", "rl_loop")
+
+
+def install(folder):
+    source, wheels, python = folder / "source", folder / "wheels", folder / "env" / "bin" / "python"
+    for name in SOURCES:
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source)
+    pip = (sys.executable, "-m", "pip", "--quiet")
+    subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", wheels, source], check=True)
+    shutil.rmtree(source)
+    subprocess.run([sys.executable, "-m", "venv", folder / "env"], check=True)
+    subprocess.run(
+        [
+            python,
+            *pip[1:],
+            "install",
+            "--no-compile",
+            "-c",
+            ROOT / "constraints.txt",
+            *wheels.iterdir(),
+        ],
+        check=True,
+    )
+    return folder / "env"
+
+
+def test_it_runs_outside_the_checkout_and_writes_nothing_into_itself(tmp_path):
+    installed, home = install(tmp_path), tmp_path / "home"
+    home.mkdir()
+    (packages,) = installed.glob("lib/*/site-packages")
+
+    def own_files():
+        found = (path for name in SOURCES for path in (packages / name).rglob("*"))
+        return {path for path in found if "__pycache__" not in path.parts or ".nb" in path.name}
+
+    def minigo(*arguments, input="", **variables):
+        environment = {"PATH": os.environ["PATH"], "HOME": str(home), "NO_GCE_CHECK": "true"}
+        return subprocess.run(
+            [installed / "bin" / "minigo", *arguments],
+            **{"input": input, "cwd": home, "env": environment | variables, "timeout": 600},
+            capture_output=True,
+            text=True,
+        )
+
+    before = own_files()  # Permissions do not hold root back, so the files are compared too.
+    subprocess.run(["chmod", "-R", "a-w", installed], check=True)
+    try:
+        assert minigo("--version").stdout == f"minigo {version.current()}\n"
+        first = minigo("loop", "--base_dir=run", "--preset=tiny", "--iterations=1", "--json")
+        assert json.loads(first.stdout.splitlines()[-1])["generation"] == 1, first.stderr
+        assert "Compiling" in first.stderr
+        assert 'id="board"' in (home / "run" / "report.html").read_text()
+
+        engine = minigo("gtp", "--load_file=run", input="genmove b\nquit\n")
+        assert (engine.returncode, engine.stdout[:2]) == (0, "= "), engine.stderr
+
+        again = minigo("evaluate", "run", "random", "--preset=tiny", NUMBA_DEBUG_CACHE="1")
+        assert (again.returncode, again.stderr) == (0, "")
+        assert "data loaded" in again.stdout
+        assert "data saved" not in again.stdout
+
+        for flags, package in {
+            "--ray_address=local": "ray",
+            "--keras_backend=jax": "jax",
+            "--use_bt --cbt_project=p --cbt_instance=i --cbt_table=t": "google-cloud-bigtable",
+        }.items():
+            refusal = minigo("loop", f"--base_dir={package}", "--preset=tiny", *flags.split())
+            assert refusal.returncode == 2
+            assert f"{installed}/bin/python -m pip install '{package}>=" in refusal.stderr
+        assert own_files() == before
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", installed], check=True)
+        shutil.rmtree(installed)  # It holds all of TensorFlow.
