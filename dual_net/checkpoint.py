@@ -13,7 +13,7 @@ from typing import Any, Callable
 import numpy as np
 
 from minigo import model_file
-from minigo.errors import InputError
+from minigo.errors import InputError, NewerFormatError
 from minigo.model_file import Model
 
 FORMAT_VERSION = 1
@@ -64,10 +64,10 @@ def _newest_readable(work_dir: Path, warn: Callable[[str], None]) -> tuple[Path,
     for path in (path_in(work_dir), *older):
         try:
             stored = model_file.load(path)
+        except NewerFormatError:
+            raise
         except InputError as error:
             damage = damage or error
-            if "newer minigo" in str(error):
-                raise
         else:
             if damage:
                 warn(f"{damage}; going on from {path}")

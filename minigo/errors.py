@@ -11,6 +11,10 @@ class InputError(MinigoError, ValueError):
     """A flag, file or opponent is wrong. The message names the cause and, if known, the fix."""
 
 
+class NewerFormatError(InputError):
+    """A file is whole, but from a later release."""
+
+
 def describe(error: BaseException) -> str:
     """A failure in one line."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -15,7 +15,7 @@ import safetensors.numpy
 
 from minigo import files
 from minigo.architecture import MINIGO_FIELDS, NetworkConfig, random_weights, weight_shapes
-from minigo.errors import InputError
+from minigo.errors import InputError, NewerFormatError
 
 FORMAT = "minigo-model"
 FORMAT_VERSION = 1
@@ -108,9 +108,13 @@ def load(path: str | os.PathLike[str]) -> Model:
                 raise InputError("it is a safetensors file of some other program")
             version = int(metadata.pop("format_version"))
             if version > FORMAT_VERSION:
-                raise InputError(f"its format version {version} needs a newer minigo")
+                raise NewerFormatError(
+                    f"{path} has format version {version}, which needs a newer minigo"
+                )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         return _assemble(tensors, metadata)
+    except NewerFormatError:
+        raise
     except KeyError as error:
         cause = f"it lacks {error}"
     except (safetensors.SafetensorError, TypeError):

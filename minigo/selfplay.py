@@ -76,7 +76,7 @@ class SelfPlay:
     ) -> None:
         slots = min(config.parallel_games, num_games or config.parallel_games)
         self._config = config
-        self._readouts = search.num_readouts
+        self.readouts = search.num_readouts
         self._is_puct = search.is_puct
         area, cutoff = config.board_size**2, config.softpick_move_cutoff
         self._opening_moves = int(_OPENING_SHARE_OF_BOARD * area)
@@ -136,8 +136,8 @@ class SelfPlay:
         if decided and rng.random() >= _DECIDED_SEARCH_RATE:
             return 0, False
         if notes.values and config.fastplay_frequency and rng.random() < config.fastplay_frequency:
-            return min(config.fastplay_readouts, self._readouts), False
-        return self._readouts, True
+            return min(config.fastplay_readouts, self.readouts), False
+        return self.readouts, True
 
     def _start_game(self, slot: int) -> None:
         if self._unstarted == 0:

@@ -193,12 +193,12 @@ def is_ours(record: bytes) -> bool:
     return b"format_version" in record
 
 
-def decode(records: list[bytes]) -> Shard:
-    """Reads serialised examples from anywhere."""
+def decode(records: list[bytes], shape: Shape | None = None, layout: str | None = None) -> Shard:
+    """Reads serialised examples from anywhere. What is not given, they must show."""
     columns = _parse(records)
-    shape = _shape_of(columns)
+    shape = shape or _shape_of(columns)
     _require_shape(columns, shape)
-    return _to_shard(columns, shape, _layout_of(columns, shape))
+    return _to_shard(columns, shape, layout or _layout_of(columns, shape))
 
 
 @contextlib.contextmanager
@@ -219,11 +219,9 @@ def pieces(path: Location, records: int | None, layout: str | None = None) -> It
     with _naming(path):
         stream, shape = tfrecord.read(path), None
         while piece := list(itertools.islice(stream, records)):
-            columns = _parse(piece)
-            shape = shape or _shape_of(columns)
-            _require_shape(columns, shape)
-            layout = layout or _layout_of(columns, shape)
-            yield _to_shard(columns, shape, layout)
+            shard = decode(piece, shape, layout)
+            shape, layout = shard.shape, shard.layout
+            yield shard
         if shape is None:
             raise InputError("it holds no records")
 

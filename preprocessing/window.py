@@ -27,7 +27,7 @@ def window_size(positions: int, scale: int) -> int:
 
 
 class ReplayWindow:
-    """A ring of positions. One 9x9 position takes about 450 bytes."""
+    """A ring of positions. One 9x9 position takes about 500 bytes."""
 
     def __init__(self, config: WindowConfig, shape: Shape, positions: int = 0) -> None:
         """`positions` counts those that a continued run has made already."""

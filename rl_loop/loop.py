@@ -5,14 +5,13 @@ the model; the line of metrics. A run that was killed between them finishes them
 """
 
 import contextlib
-import dataclasses
 import math
 import time
 from collections.abc import Callable
 
 import numpy as np
 
-from minigo import files, model_file, resignation
+from minigo import files, model_file
 from minigo.errors import MinigoError
 from preprocessing.config import WindowConfig
 from preprocessing.file_queue import QueueReader
@@ -20,6 +19,7 @@ from preprocessing.queues import ServiceAwayError
 from preprocessing.schema import Shape
 from rl_loop import console, game_source, ladder, stages, trainers
 from rl_loop.config import LoopConfig
+from rl_loop.handout import Handout
 from rl_loop.housekeeping import Housekeeper
 from rl_loop.monitor import Monitor
 from rl_loop.replay import Replay
@@ -101,6 +101,7 @@ class _Loop:
         self._history = history
         self._should_stop = should_stop
         self._rng = np.random.default_rng([config.seed, state.examples] if config.seed else None)
+        self._handout = Handout(run, config, state)
         self._housekeeper = Housekeeper(run, config.storage)
         # Together the workers may be half a generation ahead, which covers the pause for matches.
         self._lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
@@ -109,7 +110,7 @@ class _Loop:
     def run(self, setup: trainers.Setup) -> bool:
         """Returns whether another stage follows."""
         run, config, state, stop = self._run, self._config, self._state, self._should_stop
-        self._hand_out_best_model()
+        self._handout.give_best(self._history)
         with (
             game_source.opened(run, config, state.selfplay.cursor, stop) as self._source,
             self._start_workers() as self._workers,  # They play while TensorFlow loads.
@@ -177,7 +178,11 @@ class _Loop:
         backlog = self._replay.reader.backlog()
         self._workers.keep_pace(backlog)
         self._least_backlog = min(self._least_backlog, backlog)  # What lay there at the start.
-        slack = _MAX_LEADS_BEHIND * max(self._lead, 2 * len(self._workers.workers))
+        config, workers = self._config, len(self._workers.workers)
+        burst = (
+            workers * config.selfplay.parallel_games // config.games_per_shard
+        )  # all end at once
+        slack = _MAX_LEADS_BEHIND * max(self._lead, 2 * workers) + burst
         for _ in range(int(backlog - self._least_backlog) - slack):
             if self._should_stop() or not self._replay.take():
                 break
@@ -205,7 +210,7 @@ class _Loop:
             )
             self._state.note_training(estimator.step - before, self._trainer.batch_size, losses)
             if not self._config.rating.gating_win_rate:
-                self._hand_out(estimator.model())
+                self._handout.give(estimator.model())
 
     def _publish_generation(self) -> None:
         if not self._state.fresh_steps and len(self._replay.window):
@@ -220,7 +225,7 @@ class _Loop:
             "conv_width": self._config.network.conv_width,
             "num_readouts": self._config.search.num_readouts,
         }
-        figures |= self._holdout_losses() | self._resignation_figures()
+        figures |= self._holdout_losses() | self._handout.resignation_figures()
         self._state.next_generation(self._config.network.board_size, figures)
         self._save()
         self._finish_generation()
@@ -238,36 +243,8 @@ class _Loop:
                 run.write_metrics(history)
                 self._monitor.generation(line)
         if self._config.rating.gating_win_rate:
-            self._hand_out_best_model()
+            self._handout.give_best(self._history)
         self._source.expect(self._config.games_per_generation)
-
-    def _hand_out_best_model(self) -> None:
-        """Gives the workers the gate's champion, or else the newest model."""
-        run, gated = self._run, self._config.rating.gating_win_rate
-        best = run.model(ladder.champion(self._history)) if gated else run.models
-        self._hand_out(model_file.load(best))
-
-    def _hand_out(self, model: model_file.Model) -> None:
-        """The threshold for resigning travels with the weights, so it reaches every worker."""
-        if self._config.search.resign_threshold > resignation.NEVER:
-            metadata = {resignation.METADATA_KEY: str(self._resign_threshold())}
-            model = dataclasses.replace(model, extra_metadata=metadata)
-        model_file.save(model, self._run.selfplay_weights)
-
-    def _resign_threshold(self) -> float:
-        config, bleakest = self._config, self._state.selfplay.bleakest
-        return resignation.calibrate(
-            bleakest, config.search.resign_threshold, config.false_resign_pct
-        )
-
-    def _resignation_figures(self) -> Metrics:
-        if self._config.search.resign_threshold == resignation.NEVER:
-            return {}
-        threshold, bleakest = self._resign_threshold(), self._state.selfplay.bleakest
-        figures = {"resign_threshold": threshold, "played_out_games": len(bleakest)}
-        if bleakest:
-            figures["false_resign_share"] = resignation.false_share(bleakest, threshold)
-        return figures
 
     def _holdout_losses(self) -> Metrics:
         examples = self._holdout.window.newest(_HOLDOUT_EXAMPLES)

@@ -149,10 +149,8 @@ class Engine:
         self._new_game()
 
     def _plays_on(self, size: int) -> bool:
-        return game.MIN_BOARD_SIZE <= size <= game.MAX_BOARD_SIZE and self._fixed_size in (
-            None,
-            size,
-        )
+        is_allowed = game.MIN_BOARD_SIZE <= size <= game.MAX_BOARD_SIZE
+        return is_allowed and self._fixed_size in (None, size)
 
     @_command
     def clear_board(self) -> None:
@@ -199,9 +197,7 @@ class Engine:
         number = max(1, protocol.integer(words[-1])) if has_number else MAX_MOVES + 1
         path = Path(" ".join(words[:-1] if has_number else words))
         try:
-            record = next(reading.read_file(path))
-            if isinstance(record, InputError):
-                raise record
+            record = reading.first_game(path)
             if not self._plays_on(record.board_size):
                 raise InputError(f"the model does not play on {record.board_size} lines")
             self._table.load(record.before_move(number))

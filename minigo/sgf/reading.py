@@ -43,6 +43,13 @@ def read_file(path: Path) -> Iterator[Record | InputError]:
         yield from read(data)
 
 
+def first_game(path: Path) -> Record:
+    record = next(read_file(path))
+    if isinstance(record, InputError):
+        raise record
+    return record
+
+
 def read(data: bytes) -> Iterator[Record | InputError]:
     """As `read_file`. Text before, between and after the games is ignored."""
     data, at, is_damaged = encodings.to_utf8(data), 0, False

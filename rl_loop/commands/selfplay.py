@@ -92,6 +92,7 @@ def _order(settings: Settings) -> ProducerConfig:
         load_file=str(source if forever else path),
         **{name: folder and str(folder) for name, folder in folders.items()},
         by_hour=forever,
+        follows_readouts=forever and not settings.given("num_readouts"),
         gpu=None,
         bigtable=table,
         num_games=games,

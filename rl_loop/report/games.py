@@ -55,9 +55,7 @@ def recent(run: Run, note: Callable[[str], None]) -> list[dict[str, Any]]:
             warmup.compile_kernels(note)
             evaluator = _ownership_evaluator(run.directory)
         try:
-            record = next(reading.read_file(path))
-            if isinstance(record, InputError):
-                raise record
+            record = reading.first_game(path)
             frames = _frames(record, evaluator)
         except InputError as error:
             note(f"warning: the report leaves out {path}: {error}")

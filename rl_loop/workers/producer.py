@@ -8,11 +8,10 @@ import collections
 import concurrent.futures
 import contextlib
 import dataclasses
-import functools
 import itertools
 import time
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,6 +31,7 @@ from rl_loop.workers.publisher import Publisher
 _MAX_SHARD_SECONDS = 30.0
 # While its queue is slow or away, a worker plays on until it holds this many shards.
 MAX_BACKLOG = 16
+READOUTS_KEY = "num_readouts"  # in the weights that a loop hands out
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,6 +54,7 @@ class ProducerConfig:
     selfplay_threads: int | None = None  # each has `parallel_games` games; None suits the device
     bigtable: BigtableConfig | None = None  # takes the place of `selfplay_dir`
     verbose: int = 1
+    follows_readouts: bool = False  # that come with the weights; for endless play only
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -117,24 +118,36 @@ class Supervisor(abc.ABC):
         """Called after each publication."""
 
 
+_Move = tuple[SelfPlay, concurrent.futures.Future[list[TrainingGame]]]
+
+
 class _Player:
     """The supervisor's latest model on the worker's device."""
 
-    def __init__(self, config: ProducerConfig, supervisor: Supervisor) -> None:
+    def __init__(
+        self, config: ProducerConfig, supervisor: Supervisor, rng: np.random.Generator
+    ) -> None:
         self._supervisor = supervisor
         self._make_evaluator = players.evaluator_maker([config.gpu] if config.gpu else [])
         self._model: Model | None = None
+        self._config, self._rng = config, rng
+        self._search = config.search
         self._own_threshold = self.resign_threshold = config.search.resign_threshold
 
-    def next_move(self, group: SelfPlay) -> Callable[[], list[TrainingGame]]:
-        """The group's next step, with the latest weights and the threshold that came with them."""
+    def next_move(self, group: SelfPlay, pool: concurrent.futures.Executor) -> _Move:
+        """Starts a step, with the latest weights and the settings that came with them."""
         model = self._supervisor.latest_model()
         if model is not self._model:
             self._model, self._evaluator = model, self._make_evaluator(model)
             threshold = model.extra_metadata.get(resignation.METADATA_KEY, self._own_threshold)
             self.resign_threshold = float(threshold)
+            if self._config.follows_readouts and READOUTS_KEY in model.extra_metadata:
+                readouts = int(model.extra_metadata[READOUTS_KEY])
+                self._search = dataclasses.replace(self._search, num_readouts=readouts)
+        if group.readouts != self._search.num_readouts:  # It needs other trees, and starts anew.
+            group = SelfPlay(self._config.selfplay, self._search, self._rng.spawn(1)[0])
         group.resign_threshold = self.resign_threshold
-        return functools.partial(group.step, self._evaluator, f"minigo, step {model.step}")
+        return group, pool.submit(group.step, self._evaluator, f"minigo, step {model.step}")
 
 
 class _Outbox:
@@ -201,11 +214,11 @@ def produce(config: ProducerConfig, name: str, supervisor: Supervisor) -> None:
     """
     warmup.compile_kernels()
     rng = np.random.default_rng(config.seed)
-    player, groups = _Player(config, supervisor), _groups(config, rng)
+    player, groups = _Player(config, supervisor, rng), _groups(config, rng)
     outbox = _Outbox(Publisher(config, name, rng, supervisor.publish), supervisor, player)
     finished: list[TrainingGame] = []
     with concurrent.futures.ThreadPoolExecutor(len(groups)) as pool, contextlib.closing(outbox):
-        moves = collections.deque((g, pool.submit(player.next_move(g))) for g in groups)
+        moves = collections.deque(player.next_move(group, pool) for group in groups)
         while moves:
             group, move = moves.popleft()
             finished += move.result()
@@ -215,7 +228,7 @@ def produce(config: ProducerConfig, name: str, supervisor: Supervisor) -> None:
                 del finished[: config.games_per_shard]
             outbox.wait(until=MAX_BACKLOG)
             if not group.done and supervisor.may_continue(outbox.shards):
-                moves.append((group, pool.submit(player.next_move(group))))
+                moves.append(player.next_move(group, pool))
         if finished:
             outbox.send(finished)
         outbox.wait(until=0)

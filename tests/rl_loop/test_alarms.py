@@ -57,25 +57,27 @@ def test_ordinary_games_raise_nothing(commands, run):
     assert sum(run.read_metrics()[0]["first_moves"]) == 24
 
 
-def test_games_that_collapse_to_two_passes_which_white_wins(commands, run, games):
+def test_games_that_collapse_to_two_passes_which_white_wins_from_despair(commands, run, games):
     passes = dataclasses.replace(games[0].game, moves=(25, 25), score=-7.5)
-    feed(run.selfplay, [dataclasses.replace(games[0], game=passes)] * 72)
-    commands.json("loop", f"--base_dir={run.root}", *FED, "--iterations=3")
-    assert_told(commands, run, "early passes", "one colour wins", "duplicate games")
+    feed(
+        run.selfplay, [dataclasses.replace(games[0], game=passes, bleakest=Bleakest(-0.95, 1))] * 72
+    )
+    resigning = ("--resign_threshold=-0.9", "--false_resign_pct=0", "--sample_reuse=0.1")
+    commands.json("loop", f"--base_dir={run.root}", *FED, "--iterations=3", *resigning)
+    assert_told(
+        commands, run, "early passes", "one colour wins", "duplicate games", "false resignations"
+    )
     assert "White won 100%" in commands.out
 
 
-def test_games_learnt_by_heart_and_winners_that_would_have_resigned(commands, run):
-    games = [dataclasses.replace(g, bleakest=Bleakest(-0.95, 0)) for g in play_games(48, komi=0.5)]
-    feed(run.selfplay, games[:24])
-    feed(run.holdout, games[24:])
-    flags = ("--iterations=4", "--games_per_generation=1", "--sample_reuse=40")
-    writer = QueueWriter(run.selfplay, "def")
-    writer.put(games[:1])
-    writer.put(games[1:2])
-    resigning = ("--resign_threshold=-0.9", "--false_resign_pct=0")
-    commands.json("loop", f"--base_dir={run.root}", *FED, *flags, *resigning)
-    assert_told(commands, run, "overfitting", "false resignations")
+def test_games_learnt_by_heart(commands, run):
+    games = play_games(28, komi=0.5, outcome_weight=1)
+    for name, played in zip("abcd", games, strict=False):
+        QueueWriter(run.selfplay, name).put([played])
+    feed(run.holdout, games[4:])
+    flags = ("--iterations=4", "--games_per_generation=1", "--sample_reuse=60", "--average_steps=0")
+    commands.json("loop", f"--base_dir={run.root}", *FED, *flags)
+    assert "ALARM, overfitting: the held-out value loss" in commands.out
 
 
 def test_a_trainer_that_waits_for_games(commands, run, games, monkeypatch):

@@ -32,9 +32,9 @@ def test_it_opens_with_a_verdict_and_the_rating_and_refers_to_nothing_outside(co
 
 def test_ownership_is_from_blacks_side_whoever_moves(commands, stored_run):
     for game in games_in(report(commands, stored_run)):
-        lead = 1 if game["title"].startswith("B") else -1
         for frame in game["frames"][-2:]:
-            assert lead * (np.array(list(frame["owners"]), int) - 4).sum() > 0
+            stones = np.array(["O.X".index(stone) - 1 for stone in frame["stones"]])
+            assert stones @ (np.array(list(frame["owners"]), int) - 4) > 0
 
 
 @pytest.mark.parametrize(
