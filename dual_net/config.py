@@ -28,7 +28,7 @@ class Sgd(NamedTuple):
 class TrainingConfig:
     """The optimiser and the loss. The policy's loss has weight 1."""
 
-    train_batch_size: int = 64  # for each replica
+    train_batch_size: int = 128  # for each replica
     learning_rate: float = 8e-3
     weight_decay: float = 0.03
     warmup_steps: int = 200

@@ -18,7 +18,7 @@ from dual_net.devices.plan import Plan
 from dual_net.hooks import Schedule, WeightAverage
 from minigo import model_file
 from minigo.errors import InputError
-from minigo.evaluator import Prediction
+from minigo.evaluator import Prediction, checked_inputs
 from minigo.model_file import Model
 from preprocessing import remote, synthetic
 from preprocessing.schema import Shape
@@ -115,11 +115,8 @@ class Estimator:
 
     def predict(self, planes: np.ndarray, komi: np.ndarray | None = None) -> Prediction:
         """Takes [B, N, N, P] uint8 planes, and [B] komi in the mover's favour (default 0)."""
-        komi = np.zeros(len(planes)) if komi is None else komi
-        inputs = {"planes": planes, "komi": np.asarray(komi, np.float32)[:, None]}
         with self._averaged():
-            outputs = self._network(inputs, training=False)
-        return network.to_prediction({name: np.asarray(x) for name, x in outputs.items()})
+            return network.predict(self._network, *checked_inputs(planes, komi, planes.shape[-1]))
 
     def read_losses(self, logs: Mapping[str, Any]) -> dict[str, float]:
         """Keras's logs, under the names and in the units that `train` returns."""

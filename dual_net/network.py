@@ -171,6 +171,13 @@ def _minigo_heads(new: _Layers, x: Any, planes: Any, komi: Any) -> dict[str, Any
     }
 
 
+def predict(network: keras.Model, planes: np.ndarray, komi: np.ndarray) -> Prediction:
+    """Runs a network eagerly."""
+    inputs = {"planes": planes, "komi": np.asarray(komi, np.float32)[:, None]}
+    outputs = network(inputs, training=False)
+    return to_prediction({name: np.asarray(x) for name, x in outputs.items()})
+
+
 def to_prediction(outputs: Mapping[str, np.ndarray]) -> Prediction:
     """Reads the raw outputs."""
     return Prediction(

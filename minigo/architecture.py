@@ -6,7 +6,7 @@ Both architectures have one trunk, with C = conv_width and act = ReLU:
     block    r = bn(conv3x3(act(bn(conv3x3(x))))); x = act(x + r)      trunk_layers times
 
 `pooled` has no weight that depends on the board size. It adds dense(komi) before the stem's batch
-norm, and dense(view(x)) before the first batch norm of every third block. With F = fc_width:
+norm, and dense(view(x)) before the first batch norm of blocks 5, 8 and so on. With F = fc_width:
 
     view     mean(x), max(x), komi
     points   conv1x1(x): a move logit and an ownership logit for each point
@@ -60,7 +60,8 @@ LIMITS = {
 }
 POINT_HEADS = ("move_head", "ownership_head")
 SUMMARY_HEADS = ("pass_head", "value_head", "score_head")
-FIRST_VIEW, LAYERS_BETWEEN_VIEWS = 4, 6  # among `block_layers`
+# Among `block_layers`. A view slows early learning, so the smallest networks have none.
+FIRST_VIEW, LAYERS_BETWEEN_VIEWS = 8, 6
 
 # Blocks start close to the identity, which lets training begin at a high learning rate.
 _RESIDUAL_GAMMA = 0.3

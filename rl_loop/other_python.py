@@ -86,9 +86,7 @@ def _result(python: str, status: int, lines: list[str]) -> dict[str, Any]:
     if status == 0 and results:
         return json.loads(results[-1])
     ours = [line.partition(" ")[2] for line in lines if line.startswith("minigo: ")]
-    cause = [f"it ended with status {status}", *filter(None, lines if status > 0 else ()), *ours][
-        -1
-    ]
+    *_, cause = f"it ended with status {status}", *filter(None, lines if status > 0 else ()), *ours
     lacks_module = cause.startswith("ModuleNotFoundError")
     hint = "; install minigo's dependencies there" if lacks_module else ""
     kind = InputError if status == 2 or lacks_module else MinigoError

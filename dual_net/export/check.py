@@ -25,9 +25,7 @@ def against(model: Model, evaluate: Callable[[np.ndarray, np.ndarray], Predictio
     komi = rng.uniform(-8, 8, _POSITIONS).astype(np.float32)
     original = network.build(config)
     network.assign(network.named_variables(original), model.weights)
-    raw = original({"planes": planes, "komi": komi[:, None]}, training=False)
-    wanted = network.to_prediction({name: np.asarray(x) for name, x in raw.items()})
-    found = evaluate(planes, komi)
+    wanted, found = network.predict(original, planes, komi), evaluate(planes, komi)
     scales = {"policy": 1, "value": 1, "ownership": 1, "score": size * size}
     errors = [abs(getattr(found, x) - getattr(wanted, x)).max() / scales[x] for x in scales]
     error = float(np.max(errors))

@@ -59,8 +59,7 @@ def export(model: Model, target: remote.Location) -> float:
 
         error = check.against(model, evaluate)
         written = [path for path in Path(name).rglob("*") if path.is_file()]
-        for path in sorted(
-            written, key=lambda path: path.name == "saved_model.pb"
-        ):  # It goes last.
+        written.sort(key=lambda path: path.name == "saved_model.pb")  # It goes last.
+        for path in written:
             remote.publish(remote.locate(f"{target}/{path.relative_to(name)}"), path.read_bytes())
     return error

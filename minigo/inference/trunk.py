@@ -108,8 +108,9 @@ def run(weights: Trunk, work: Workspace, planes: np.ndarray, komi: np.ndarray) -
         else:
             source = work.inner if ends_block else work.trunk
             filters, biases = weights.filters[layer], weights.biases[layer : layer + 1]
-            if layer % LAYERS_BETWEEN_VIEWS == FIRST_VIEW and len(weights.views):
-                biases, dense = work.biases, weights.views[layer // LAYERS_BETWEEN_VIEWS]
+            view, offset = divmod(layer - FIRST_VIEW, LAYERS_BETWEEN_VIEWS)
+            if offset == 0 and 0 <= view < len(weights.views):
+                biases, dense = work.biases, weights.views[view]
                 for board in range(boards):
                     survey(work, board, komi[board])
                     layers.dense(work.flat, dense, biases[board])

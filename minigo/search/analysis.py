@@ -124,10 +124,8 @@ class Analysis:
         ]
 
     def _children(self) -> list[int]:
-        children, siblings = (
-            [int(self._tree.nodes[ROOT].first_child)],
-            self._tree.nodes["next_sibling"],
-        )
+        children = [int(self._tree.nodes[ROOT].first_child)]
+        siblings = self._tree.nodes["next_sibling"]
         while children[-1] != NO_NODE:
             children.append(int(siblings[children[-1]]))
         return children[:-1]

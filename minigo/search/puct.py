@@ -60,9 +60,8 @@ def next_action(tree: Tree, parent: int, settings: Settings, scores: np.ndarray)
     child = tree.nodes[parent].first_child
     while child != NO_NODE:
         node = tree.nodes[child]
-        scores[node.action] = _q(tree, child, first) + scale * prior[node.action] / (
-            1 + node.visits
-        )
+        bonus = scale * prior[node.action] / (1 + node.visits)
+        scores[node.action] = _q(tree, child, first) + bonus
         child = node.next_sibling
     return best_allowed(scores, prior)
 

@@ -69,10 +69,8 @@ def _descend(forest: Forest, game: int, leaves: Leaves) -> int:
         if tree.nodes[node].visits == 0 or tree.nodes[node].num_actions == 0:
             return node
         parent = node
-        ply, bans = (
-            board.num_moves - forest.roots[game].num_moves,
-            forest.bans[(1 - board.to_play) // 2],
-        )
+        ply = board.num_moves - forest.roots[game].num_moves
+        bans = forest.bans[(1 - board.to_play) // 2]
         # After a pass, look first at what a second one would settle.
         may_end = board.passes > 0 and tree.prior[parent, passing] > 0 and bans[passing] <= ply
         if may_end and find_child(tree, parent, passing) == NO_NODE:

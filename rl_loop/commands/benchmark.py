@@ -84,10 +84,8 @@ def _cluster(settings: Settings) -> list[dict[str, Any]]:
         *("", None, None, None, 0.0, settings.games_per_shard),
         num_games=settings.num_games,
     )
-    cluster, table = (
-        launch.ray_config(settings, DeviceConfig(), workers),
-        configs.bigtable(settings),
-    )
+    cluster = launch.ray_config(settings, DeviceConfig(), workers)
+    table = configs.bigtable(settings)
     warmup.compile_kernels(console.note)
     console.say(f"Games a second: {_describe(network)}, {settings.num_readouts} readouts.\n")
     rows = []
@@ -106,10 +104,8 @@ def _describe(network: NetworkConfig) -> str:
 
 def _on_one_core(settings: Settings, name: str) -> list[dict[str, Any]]:
     network, seconds = settings.build(NetworkConfig), settings.benchmark_seconds
-    model, search = (
-        model_file.untrained(network, settings.seed),
-        SearchConfig(settings.num_readouts),
-    )
+    model = model_file.untrained(network, settings.seed)
+    search = SearchConfig(settings.num_readouts)
     games = SelfPlayConfig(network.board_size, parallel_games=settings.parallel_games)
     warmup.compile_kernels(console.note)
     if name == "inference":

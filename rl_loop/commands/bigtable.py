@@ -55,8 +55,6 @@ def run(settings: Settings) -> dict[str, Any]:
                 transfer.export_games(queue, table.window_size, folder, console.warn)
                 for queue in (main, no_resign)
             ]
-            result = dict(
-                zip(transfer.Moved._fields, map(sum, zip(*moved, strict=True)), strict=True)
-            )
+            result = transfer.Moved(*map(sum, zip(*moved, strict=True)))._asdict()
     console.say(", ".join(f"{name.replace('_', ' ')}: {value}" for name, value in result.items()))
     return result

@@ -43,8 +43,8 @@ class Run(NamedTuple):
             return "No generation has been published yet."
         line = self.history[-1]
         return (
-            f"Generation {line['generation']} came after {tqdm.format_interval(line['seconds'])} and "
-            f"{line['games']:,} games."
+            f"Generation {line['generation']} came after {tqdm.format_interval(line['seconds'])} "
+            f"and {line['games']:,} games."
         )
 
     def _outlook(self) -> str:

@@ -31,9 +31,7 @@ def on_loopback() -> Iterator[None]:
     server's, and asks three clouds' metadata servers where it is, even with its statistics off.
     """
     home = jit.cache_dir() / "ray-home"
-    files.publish(
-        home / "ray_bootstrap_config.yaml", b"{}"
-    )  # The only thing that stops the latter.
+    files.publish(home / "ray_bootstrap_config.yaml", b"{}")  # Only this stops the latter.
     os.environ.update(
         _ALWAYS,
         RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",

@@ -173,7 +173,7 @@ class RayWorkers(Pool):
             for call in ray.wait(list(calls), timeout=_WAIT_SECONDS)[0]:
                 actor, part = calls.pop(call)
                 try:
-                    score = Score(*map(sum, zip(score, ray.get(call), strict=True)))
+                    score = score.plus(ray.get(call))
                     actors.append(actor)
                 except ray.exceptions.RayError:
                     parts.append(part)

@@ -14,7 +14,7 @@ from minigo.compiled_library import CompiledLibrary
 from minigo.errors import InputError
 from tests.helpers import lively_model, play_games, require, run_process
 
-POOLED = NetworkConfig(trunk_layers=2)
+POOLED = NetworkConfig(trunk_layers=5, conv_width=16)
 # Its dense layers are large enough that XLA leaves them to the runtime.
 MINIGO = NetworkConfig("minigo", "agz", 9, 1, 16, 128, 4, use_SE_bias=True, use_swish=True)
 NETWORKS = pytest.mark.parametrize("config", [POOLED, MINIGO], ids=["pooled", "minigo"])

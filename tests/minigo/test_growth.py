@@ -12,7 +12,7 @@ from tests.helpers import TINY, lively_model
 
 @pytest.mark.parametrize(
     ("before", "after"),
-    [((1, 16), (1, 24)), ((2, 16), (3, 16)), ((3, 8), (7, 40)), ((4, 8), (2, 9))],
+    [((1, 16), (1, 24)), ((3, 16), (5, 16)), ((5, 8), (8, 40)), ((4, 8), (2, 9))],
 )
 def test_a_grown_network_computes_what_the_small_one_did(examples, before, after):
     small = lively_model(dataclasses.replace(TINY, trunk_layers=before[0], conv_width=before[1]))

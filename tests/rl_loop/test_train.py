@@ -107,7 +107,7 @@ def test_the_pipeline_benchmarks_repeat_short_data_and_do_not_train(
     result = commands.json(
         "train", shard, *device, *flags, "--data_benchmark", "--infeed_benchmark"
     )
-    batch_bytes = 64 * (25 * 21 + 4 * (2 * 26 + 25 + 7))
+    batch_bytes = 128 * (25 * 21 + 4 * (2 * 26 + 25 + 7))
     for name in ("data_benchmark", "infeed_benchmark"):
         assert len(result[name]["epochs"]) == 3
         for epoch in result[name]["epochs"]:
