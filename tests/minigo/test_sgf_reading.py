@@ -1,4 +1,6 @@
 import csv
+import dataclasses
+import re
 
 import numpy as np
 import pytest
@@ -70,7 +72,10 @@ def test_our_own_games_come_back_as_sgfmill_reads_them(games):
 def test_any_encoding_reads_alike(encoding, name, result, declared):
     label = f"CA[{encoding}]" * declared
     text = f"(;PB[{name}]KM[6.5]{label}SZ[9]RE[{result}]\r\n;B[aa]C[{name}];W[bb])\r\n"
-    assert one(text.encode(encoding)) == one("(;KM[6.5]SZ[9]RE[W+3.5];B[aa];W[bb])")
+    found, plain = one(text.encode(encoding)), one("(;KM[6.5]SZ[9]RE[W+3.5];B[aa];W[bb])")
+    assert dataclasses.replace(found, players=("", ""), comments=("", "")) == plain
+    if declared:  # Otherwise the encoding is a guess.
+        assert found.players == found.comments == (re.sub(r"\\(.)", r"\1", name), "")
 
 
 def test_each_game_of_a_collection_has_its_own_encoding_and_fate():

@@ -47,7 +47,7 @@ def test_memory_bounds_the_window(read):
     count = len(read.examples.score)
     for first in range(0, 50 * count, count):
         window.add(numbered(read.examples, first))
-    assert len(window) == 2**20 // (50 + 4 + 52 + 25 + 28)
+    assert len(window) == 2**20 // (66 + 4 + 52 + 25 + 28)
     assert window.newest(10**6).score.tolist() == list(range(50 * count))[-len(window) :]
 
 

@@ -72,7 +72,8 @@ def test_a_killed_run_loses_nothing_and_goes_on(commands, run):
         run.read_metrics(),
         checkpoint.load(run.work_dir),
     )
-    assert stored.tensors["velocity/stem/kernel"].any()
+    assert stored.tensors["momentum/stem/kernel"].any()
+    assert stored.tensors["velocity/move_head/kernel"].any()
 
     last = len(history) + 2
     result = commands.json("loop", f"--base_dir={run.root}", f"--iterations={last}")
