@@ -117,6 +117,8 @@ def _quantise(path: Path, sample: np.ndarray) -> None:
     logging.disable(logging.WARNING)  # It advises a preprocessing that this graph does not need.
     try:
         unsigned = quantization.QuantType.QUInt8
-        quantization.quantize_static(path, path, Reader(), activation_type=unsigned)
+        # Without VNNI, products of full-range weights saturate. The speed is the same.
+        options = {"activation_type": unsigned, "per_channel": True, "reduce_range": True}
+        quantization.quantize_static(path, path, Reader(), **options)
     finally:
         logging.disable(logging.NOTSET)

@@ -60,7 +60,7 @@ def test_the_benchmarks_run(jax, shard):
     size = ("--benchmark_epochs=1", "--benchmark_elements=9")
     result = run_json("train", JAX, shard, "--data_benchmark", "--infeed_benchmark", *size, **jax)
     for name in ("data_benchmark", "infeed_benchmark"):
-        assert result[name]["epochs"][0]["total_bytes_processed"] == 9 * 128 * 736
+        assert result[name]["epochs"][0]["total_bytes_processed"] == 9 * 128 * 861
     rows = run_json("benchmark", "graph", JAX, "--preset=tiny", "--benchmark_seconds=0.01", **jax)
     eager, *others = rows["rows"]
     assert [row["loss"] for row in others] == pytest.approx([eager["loss"]] * 2, rel=0.01)

@@ -49,7 +49,8 @@ def ipu_events(monkeypatch, tmp_path):
 def test_train_py_makes_our_update_and_a_model_that_gives_the_same_outputs_here(
     old_python, twins, examples, tmp_path
 ):
-    muon = ("--train_batch_size=16", "--warmup_steps=2", "--weight_decay=5")
+    # Short steps, so that rounding does not tip ReLUs and set the two runs apart.
+    muon = ("--train_batch_size=16", "--warmup_steps=2", "--weight_decay=5", "--learning_rate=1e-3")
     _, *arguments = twins.train("there")
     extras = (f"--export_path={tmp_path / 'm'}", "--profile", f"--dump_graph={tmp_path}")
     theirs = run_json(*arguments, *muon, *extras, program=[old_python, "train.py"])
