@@ -11,7 +11,7 @@ INTERLEAVED_FILES = 16  # read side by side when shuffling
 class WindowConfig:
     """How many recent positions the loop trains on."""
 
-    window_scale: int = 30_000  # positions up to which all are kept; then the window grows slowly
+    window_scale: int = 10_000  # positions up to which all are kept; then the window grows slowly
     window_memory_mb: int = 512
 
 
