@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 _MAX_POINTS = 400
-_TICKS = 4
+_TICKS = 5
 
 
 class Curve(NamedTuple):
@@ -55,8 +55,10 @@ def ticks(values: Sequence[float]) -> list[float]:
 
 
 def _axis(values: Sequence[float], downwards: bool) -> tuple[Callable[[float], float], list[Tick]]:
+    """Heights get round ends. The other axis ends with its values."""
     marks = ticks(values)
-    start, end = (marks[-1], marks[0]) if downwards else (marks[0], marks[-1])
+    start, end = (marks[-1], marks[0]) if downwards else (marks[0], max(values) or marks[-1])
+    marks = [mark for mark in marks if mark <= max(start, end)]
 
     def place(value: float) -> float:
         return round(100 * (value - start) / (end - start), 2)

@@ -1,6 +1,7 @@
 """Which charts the report has, and the metrics behind each."""
 
 import itertools
+import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rl_loop import anchors
@@ -32,10 +33,13 @@ def _rate(key: str, scale: float = 1) -> Reading:
 
     def read(history: list[Metrics]) -> Points:
         lines = history[:: -(len(history) // _RATES_IN_A_CURVE + 1)][::-1]
+        spans = list(itertools.pairwise([{"seconds": 0}, *lines]))
+        lengths = [now["seconds"] - then["seconds"] for then, now in spans]
+        shortest = statistics.median(lengths or [0]) / 3  # A run's last generation may be a stub.
         return [
             (now["seconds"], scale * (now.get(key, 0) - then.get(key, 0)) / seconds)
-            for then, now in itertools.pairwise([{"seconds": 0}, *lines])
-            if (seconds := now["seconds"] - then["seconds"]) > 0
+            for (then, now), seconds in zip(spans, lengths, strict=True)
+            if seconds > shortest
         ]
 
     return read
