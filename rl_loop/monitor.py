@@ -114,7 +114,8 @@ class Monitor:
         elif not silences and now - self._last_game[1] > limit:
             stalled = f"no game has come in {limit:g} s"
         if stalled != self._stalled:
-            self._stalled, self._report_due = stalled, 0.0
+            self._stalled = stalled
+            self._report_due = self._report_allowed = 0.0
             self._sound_alarms()
         if now >= max(self._report_due, self._report_allowed):
             self._report(is_running=True)

@@ -107,23 +107,26 @@ def test_starving_is_judged_over_the_last_minute():
     assert not names(history(30)) | names(history(30, 30, 30, 10))
 
 
-def test_a_frozen_worker(run):
-    command = [*MINIGO, "loop", f"--base_dir={run.root}", "--preset=tiny", "--stall_seconds=2"]
-    with subprocess.Popen(
-        [*command, "--workers=1"], stdout=subprocess.PIPE, text=True, cwd=ROOT
-    ) as process:
+def test_a_frozen_worker(run, tmp_path):
+    flags = (f"--base_dir={run.root}", "--preset=tiny", "--stall_seconds=2", "--workers=1")
+    log = tmp_path / "log"
+
+    def is_stalled():
+        return "stalled workers: 1 of 1" in log.read_text().rpartition("workers' is over")[2]
+
+    with (
+        open(log, "w") as file,
+        subprocess.Popen([*MINIGO, "loop", *flags], stdout=file, cwd=ROOT) as process,
+    ):
         try:
-            next(line for line in process.stdout if line.startswith("gen "))
+            wait_until(run.metrics.exists)
             (worker,) = psutil.Process(process.pid).children()
             worker.suspend()
-            alarm = next(line for line in process.stdout if line.startswith("ALARM, stalled w"))
-            assert "1 of 1 published no game in 2 s" in alarm
-            wait_until(lambda: "Stalled workers:" in run.report.read_text())
+            wait_until(lambda: is_stalled() and "Stalled workers:" in run.report.read_text())
             worker.resume()
-            assert any("'stalled workers' is over" in line for line in process.stdout)
+            wait_until(lambda: not is_stalled())
         finally:
             process.send_signal(signal.SIGINT)
-            process.communicate()
 
 
 def rate(run, models, *flags):
