@@ -116,21 +116,26 @@ def test_only_minigos_architecture_has_a_fixed_size(start):
 
 
 def analyse(gtp, command):
-    """The first line of an analysis, as its candidates' words."""
-    gtp.write(command)
-    assert gtp.line() == "="
-    line = gtp.line()
-    gtp.raw("")
-    return [part.split(" ") for part in line.removeprefix("info ").split(" info ")]
+    """The candidates' words after a search of a fixed length, which no clock can change."""
+    *_, report, _ = gtp(command).split("\n")
+    gtp("undo")
+    return [part.split(" ") for part in report.removeprefix("info ").split(" info ")]
 
 
 def test_analysis_keeps_to_its_options(gtp):
-    assert {move[1] for move in analyse(gtp, "lz-analyze b 1 allow b A1,B2 1")} == {"A1", "B2"}
-    everything = analyse(gtp, "lz-analyze interval 1 minmoves 82 avoid b E5,pass 1")
-    assert len(everything) == 80
-    assert len(analyse(gtp, "kata-analyze 1 maxmoves 3")) <= 3
-    for move in analyse(gtp, "lz-analyze 20 allow b A1 1 allow w B2,C3 2"):
-        assert move[move.index("pv") + 1 :][:2] in (["A1", "B2"], ["A1", "C3"])
+    allowed = analyse(gtp, "lz-genmove_analyze b 1 allow b A1,B2 1")
+    assert {move[1] for move in allowed} == {"A1", "B2"}
+    assert len(analyse(gtp, "lz-genmove_analyze interval 1 minmoves 82 avoid b E5,pass 1")) == 80
+    assert len(analyse(gtp, "kata-genmove_analyze 1 maxmoves 3")) == 3
+    (move,) = analyse(gtp, "lz-genmove_analyze 20 allow b A1 1 allow w B2,C3 2")
+    assert move[move.index("pv") + 1 :][:2] in (["A1", "B2"], ["A1", "C3"])
+
+
+def test_an_endless_analysis_keeps_to_its_options_too_and_plays_nothing(gtp):
+    gtp.write("lz-analyze b 1 allow b A1 1")
+    assert gtp.line() == "="
+    assert re.findall(r"move (\w+)", gtp.line()) == ["A1"]
+    gtp.raw("")
     assert gtp("list_stones b") == ""
 
 
@@ -149,7 +154,9 @@ class StoneOwner:
 def test_kata_figures_are_the_movers(start, colour, side):
     gtp = start(evaluator=StoneOwner())
     gtp("play b B9", "play w C2")
-    *_, last = moves = analyse(gtp, f"kata-analyze {colour} 3 ownership true rootInfo true")
+    endless = "avoid b pass 99 avoid w pass 99"  # A finished game would have a value of its own.
+    command = f"kata-genmove_analyze {colour} ownership true rootInfo true {endless}"
+    *_, last = moves = analyse(gtp, command)
     owners = np.array(last[last.index("ownership") + 1 :], float).reshape(9, 9) * side
     assert (owners[0, 1], owners[7, 2]) == pytest.approx((1, -1), abs=0.01)
     assert last.index("pv") < last.index("rootInfo") < last.index("ownership")
