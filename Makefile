@@ -4,7 +4,7 @@ MINUTES ?= 10
 OLD_PYTHON ?= python3.8
 BIN := .venv/bin
 
-.PHONY: run test test-integration lint install docs
+.PHONY: run test test-integration lint install docs kernels environments
 
 run: .venv/installed
 	$(BIN)/minigo loop --base_dir="$(RUN)" --minutes=$(MINUTES)
@@ -12,7 +12,7 @@ run: .venv/installed
 test: .venv/installed
 	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --ignore=tests/environments --ignore=tests/cluster
 
-test-integration: .venv/installed .venvs/tf26/installed .venvs/jax/installed .venvs/node/installed
+test-integration: .venv/installed environments
 	$(BIN)/python -m pytest --numprocesses=2 tests/environments tests/cluster
 
 lint: .venv/installed
@@ -25,6 +25,12 @@ docs: .venv/installed
 	$(BIN)/python -m rl_loop.flag_manual > docs/flags.md
 
 install: .venv/installed
+
+# Any command would compile them on its first use.
+kernels: .venv/installed
+	$(BIN)/python -c 'from minigo import warmup; warmup.compile_kernels(print)'
+
+environments: .venvs/tf26/installed .venvs/jax/installed .venvs/node/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("minigo needs Python 3.11 or newer; name one, as in: make run PYTHON=python3.12")'
