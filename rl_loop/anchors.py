@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from minigo.model_file import Model
-from rl_loop import arena, players, ratings
+from minigo.errors import InputError
+from rl_loop import arena, console, players, ratings
 from rl_loop.config import RatingConfig
 from rl_loop.ratings import Rating, Score
 from rl_loop.run_directory import Metrics
@@ -21,7 +21,8 @@ def settled(names: Sequence[str], config: RatingConfig) -> tuple[str, ...]:
     for name in names:
         entrant = players.parse_entrant(name, config.search, config.gtp_timeout)
         entrant.start(config.match.board_size, 1, np.random.default_rng()).close()
-        found.append(os.path.abspath(entrant.name) if entrant.network else entrant.name)
+        is_file = entrant.network and os.path.isfile(entrant.name)
+        found.append(os.path.abspath(entrant.name) if is_file else entrant.name)
     return tuple(dict.fromkeys(found))
 
 
@@ -36,18 +37,25 @@ def pairs_affordable(history: list[Metrics], seconds: float, config: RatingConfi
 
 
 def play(
-    model: Model,
-    name: str,
+    ours: players.Entrant,
     pairs: int,
     config: RatingConfig,
     make_evaluator: players.EvaluatorMaker,
     rng: np.random.Generator,
     should_stop: Callable[[], bool],
-) -> Score:
-    ours = players.loaded_entrant(model, "model", config.search, make_evaluator)
-    theirs = players.parse_entrant(name, config.search, config.gtp_timeout, make_evaluator)
-    match = dataclasses.replace(config.match, num_evaluation_games=2 * pairs)
-    return arena.play_match(ours, theirs, match, rng, should_stop=should_stop)
+) -> list[Metrics]:
+    """The whole matches against each anchor. An engine that fails costs its match, not the run."""
+    match, matches = dataclasses.replace(config.match, num_evaluation_games=2 * pairs), []
+    for name in config.anchors:
+        try:
+            theirs = players.parse_entrant(name, config.search, config.gtp_timeout, make_evaluator)
+            score = arena.play_match(ours, theirs, match, rng, should_stop=should_stop)
+        except InputError as error:
+            console.warn(f"this generation has no score against an anchor: {error}")
+            continue
+        if score.games == 2 * pairs:
+            matches.append({"opponent": name, **score._asdict()})
+    return matches
 
 
 def matches_of(line: Metrics) -> list[Metrics]:

@@ -11,8 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from minigo import model_file
-from minigo.errors import InputError
-from rl_loop import anchors, console, players
+from rl_loop import anchors, players
 from rl_loop.config import LoopConfig
 from rl_loop.matches import Pairing
 from rl_loop.ratings import Rating, Score, rate_last
@@ -33,7 +32,7 @@ def champion(history: list[Metrics]) -> int:
 
 def last_rated(history: list[Metrics]) -> Metrics | None:
     """The line of the newest generation that played matches."""
-    return next(reversed(rated(history)), None)
+    return next((line for line in reversed(history) if line["matches"]), None)
 
 
 def describe_match(match: Metrics) -> str:
@@ -148,22 +147,14 @@ class Ladder:
     def _play_anchors(
         self, history: list[Metrics], line: Metrics, final: bool, should_stop: Callable[[], bool]
     ) -> Metrics:
-        """An engine that fails costs its match, and not the run."""
         started, spent, config = time.monotonic(), anchors.seconds_spent(history), self._config
         seconds = self._share_of_time * line["seconds"] - spent
-        pairs = max(final, anchors.pairs_affordable(history, seconds, config))
-        model, matches = model_file.load(self._run.model(line["generation"])), []
-        for name in config.anchors if pairs else ():
-            try:
-                score = anchors.play(
-                    model, name, pairs, config, self._make_evaluator, self._rng, should_stop
-                )
-            except InputError as error:
-                console.warn(
-                    f"generation {line['generation']} has no score against an anchor: {error}"
-                )
-                continue
-            if score.games == 2 * pairs:
-                matches.append({"opponent": name, **score._asdict()})
+        matches = []
+        if pairs := max(final, anchors.pairs_affordable(history, seconds, config)):
+            model = model_file.load(self._run.model(line["generation"]))
+            ours = players.loaded_entrant(model, "model", config.search, self._make_evaluator)
+            matches = anchors.play(
+                ours, pairs, config, self._make_evaluator, self._rng, should_stop
+            )
         spent += time.monotonic() - started
         return {"anchor_matches": matches, "anchor_seconds": round(spent, 2)}

@@ -60,8 +60,8 @@ def run_loop(
         model_file.save(model_file.untrained(network, config.seed or None), run.model(0))
     unfinished = _has_unpublished_work(config, state) or _lacks_metrics(state, history)
     goes_on = progress(config, state) < 1 or unfinished
-    setup = setup or trainers.Setup(run, config)
     while goes_on:
+        setup = setup or trainers.Setup(run, config)
         staged = stages.enter(run, stages.planned(config, stages.reached(config, state)))
         try:
             goes_on = _Loop(run, staged, state, history, should_stop).run(setup)
@@ -146,6 +146,7 @@ class _Loop:
             self._publish_generation()
         self._save()
         self._housekeeper.prune(self._replay, self._holdout, now=True)
+        self._monitor.stage_follows = outgrown
         return outgrown
 
     def _advance(self) -> None:
@@ -179,9 +180,8 @@ class _Loop:
         self._workers.keep_pace(backlog)
         self._least_backlog = min(self._least_backlog, backlog)  # What lay there at the start.
         config, workers = self._config, len(self._workers.workers)
-        burst = (
-            workers * config.selfplay.parallel_games // config.games_per_shard
-        )  # all end at once
+        # The shards that come if all games end at once.
+        burst = workers * config.selfplay.parallel_games // config.games_per_shard
         slack = _MAX_LEADS_BEHIND * max(self._lead, 2 * workers) + burst
         for _ in range(int(backlog - self._least_backlog) - slack):
             if self._should_stop() or not self._replay.take():

@@ -7,17 +7,12 @@ from typing import Self
 from tqdm import tqdm
 
 from dual_net.event_file import EventFile
-from minigo import errors
 from rl_loop import alarms, anchors, console, ladder
 from rl_loop.config import LoopConfig
-from rl_loop.report import page
-from rl_loop.report.runs import Run
+from rl_loop.report.live import LiveReport
 from rl_loop.run_directory import Metrics, RunDirectory
 from rl_loop.state import LoopState
 from rl_loop.status import Status
-
-_REPORT_SECONDS = 60.0  # at most, unless it would then take more than its share
-_REPORT_SHARE_OF_TIME = 0.01
 
 
 def describe_generation(line: Metrics) -> str:
@@ -46,14 +41,14 @@ class Monitor:
         self._config = config
         self._state = state
         self._history = history
-        self._rated = ladder.last_rated(history)
         self._events = EventFile(run.work_dir / "tensorboard")
         self._start: tuple[float, float] | None = None
         self._progress, self._seconds_left = 0.0, 0.0
         self._alarms: set[str] = set()
         self._stalled: str | None = None
         self._last_game = (state.selfplay.games, time.monotonic())
-        self._report_due = self._report_allowed = 0.0
+        self._report = LiveReport(run, history)
+        self.stage_follows = False  # Then the run does not stop with this monitor.
         has_end = config.minutes or config.iterations
         self._bar = console.progress_bar(
             1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}" if has_end else "{desc}", miniters=0
@@ -64,7 +59,7 @@ class Monitor:
 
     def __exit__(self, *_: object) -> None:
         self._bar.close()
-        self._report(is_running=False)
+        self._report.write(self._status(self.stage_follows))
 
     def announce(self, workers: str, trainer: str, step: int, window: int) -> None:
         config, network = self._config, self._config.network
@@ -90,18 +85,18 @@ class Monitor:
         self._seconds_left = seconds * (1 - progress) / gained if gained else 0.0
         parts = [f"{tqdm.format_interval(self._seconds_left)} left"] if gained else []
         parts += [f"gen {state.generation}", f"{state.tallies()['games']:,} games"]
-        parts += [f"Elo {self._rated['elo']:.0f}"] if self._rated else []
+        if rated := ladder.last_rated(self._history):
+            parts.append(f"Elo {rated['elo']:.0f}")
         self._bar.set_description_str(", ".join(parts), refresh=False)
         self._bar.n = progress
         self._bar.update(0)
 
     def generation(self, line: Metrics) -> None:
         console.say(describe_generation(line))
-        self._rated = line if line["matches"] else self._rated
         numbers = {name: value for name, value in line.items() if isinstance(value, int | float)}
         self._events.write(int(numbers.pop("step")), numbers)
         self._sound_alarms()
-        self._report_due = 0.0
+        self._report.outdate()
 
     def watch(self, silences: Sequence[float]) -> None:
         """To be called often, with the seconds for which each of the loop's workers is silent."""
@@ -115,10 +110,10 @@ class Monitor:
             stalled = f"no game has come in {limit:g} s"
         if stalled != self._stalled:
             self._stalled = stalled
-            self._report_due = self._report_allowed = 0.0
+            self._report.outdate(urgently=True)
             self._sound_alarms()
-        if now >= max(self._report_due, self._report_allowed):
-            self._report(is_running=True)
+        if self._report.is_due:
+            self._report.write(self._status(is_running=True))
 
     def _sound_alarms(self) -> None:
         """Each is told when it begins and when it ends."""
@@ -127,15 +122,6 @@ class Monitor:
             console.say(str(raised.get(name, f"The alarm '{name}' is over.")))
         self._alarms = set(raised)
 
-    def _report(self, is_running: bool) -> None:
-        started, run = time.monotonic(), self._run
+    def _status(self, is_running: bool) -> Status:
         left = self._seconds_left or None
-        status = Status(time.time(), is_running, self._progress, left, self._stalled)
-        try:
-            status.save(run)
-            page.write([Run(str(run.root), run, self._history, status)], run.report, console.note)
-        except (errors.MinigoError, OSError) as error:
-            if is_running:  # At the end it would hide the failure that ended the run.
-                console.warn(f"the report is not up to date: {errors.describe(error)}")
-        self._report_due = started + _REPORT_SECONDS
-        self._report_allowed = started + (time.monotonic() - started) / _REPORT_SHARE_OF_TIME
+        return Status(time.time(), is_running, self._progress, left, self._stalled)

@@ -5,6 +5,7 @@ import pytest
 
 from minigo import model_file
 from rl_loop.run_directory import RunDirectory
+from rl_loop.status import Status
 from tests.helpers import lively_model
 
 TINY = ("--preset=tiny", "--eval_share=0", "--workers=1", "--seed=1")
@@ -14,10 +15,14 @@ def sizes(line):
     return line["trunk_layers"], line["conv_width"], line["num_readouts"]
 
 
-def test_a_run_grows_keeps_its_window_and_goes_on_as_the_larger_network(commands, tmp_path):
-    run = RunDirectory(tmp_path)
+def test_a_run_grows_keeps_its_window_and_goes_on_as_the_larger_network(
+    commands, tmp_path, monkeypatch
+):
+    run, running, save = RunDirectory(tmp_path), [], Status.save
+    monkeypatch.setattr(Status, "save", lambda s, run: running.append(s.is_running) or save(s, run))
     loop = ("loop", f"--base_dir={tmp_path}")
     commands.json(*loop, *TINY, "--grow=90:2x24:16", "--iterations=3")
+    assert running.index(False) == len(running) - 1  # Between the stages it has not stopped.
     history = run.read_metrics()
     assert list(map(sizes, history)) == [(1, 16, 8), (1, 16, 8), (2, 24, 16)]
     assert history[2]["window"] > history[1]["window"]

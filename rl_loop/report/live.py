@@ -1,0 +1,41 @@
+"""Keeps a running loop's status file and page up to date, at a small share of its time."""
+
+import time
+
+from minigo import errors
+from rl_loop import console
+from rl_loop.report import page
+from rl_loop.report.runs import Run
+from rl_loop.run_directory import Metrics, RunDirectory
+from rl_loop.status import Status
+
+_SECONDS = 60.0  # between writes at most, unless they would then take more than their share
+_SHARE_OF_TIME = 0.01
+
+
+class LiveReport:
+    def __init__(self, run: RunDirectory, history: list[Metrics]) -> None:
+        self._run = run
+        self._history = history
+        self._due = self._allowed = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() >= max(self._due, self._allowed)
+
+    def outdate(self, urgently: bool = False) -> None:
+        """There is news. If it is urgent, the share of time does not hold it back."""
+        self._due = 0.0
+        if urgently:
+            self._allowed = 0.0
+
+    def write(self, status: Status) -> None:
+        started, run = time.monotonic(), self._run
+        try:
+            status.save(run)
+            page.write([Run(str(run.root), run, self._history, status)], run.report, console.note)
+        except (errors.MinigoError, OSError) as error:
+            if status.is_running:  # At the end it would hide the failure that ended the run.
+                console.warn(f"the report is not up to date: {errors.describe(error)}")
+        self._due = started + _SECONDS
+        self._allowed = started + (time.monotonic() - started) / _SHARE_OF_TIME
