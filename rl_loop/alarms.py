@@ -17,7 +17,8 @@ _ONE_COLOUR = 0.9
 _DUPLICATES = 0.25
 _LOSS_GAPS = {"value": 0.12, "policy": 0.3}  # nats
 _FALL_ELO = 50
-_STALL_GAMES, _STALL_SCORE = 160, 0.55
+# A healthy run scores over 60% against half its age. Fewer games could not tell that from 50%.
+_STALL_GAMES, _STALL_SCORE = 500, 0.54
 _FALSE_RESIGNATIONS = 0.15
 _STARVED_SECONDS, _STARVED_SHARE = 60, 0.8
 

@@ -160,3 +160,21 @@ def test_a_model_that_forgets_all_it_knew(run):
     history = rate(run, [untrained, trained, untrained], "--num_evaluation_games=100")
     assert not names(history[:1])
     assert names(history) == {"rating fell"}
+
+
+def test_slow_progress_is_told_from_none():
+    rng = np.random.default_rng(0)
+
+    def ever_stalls(chance):
+        """In 60 generations that each have this chance against the one of half their age."""
+        history = []
+        for step, wins in enumerate(rng.binomial(32, chance, 60).tolist(), 1):
+            match = {"opponent": step // 2, "wins": wins, "losses": 32 - wins, "draws": 0}
+            line = {"generation": step, "step": step, "seconds": 0, "games": 0}
+            history.append({**line, "matches": [match]})
+            if "rating stalled" in names(history):
+                return True
+        return False
+
+    assert sum(ever_stalls(0.62) for _ in range(50)) <= 1
+    assert all(ever_stalls(0.5) for _ in range(50))
