@@ -76,7 +76,11 @@ def _general(define: Definer) -> None:
 
 def _paths(define: Definer) -> None:
     define.string("base_dir", "The run directory. It is created, or its run is continued.")
-    define.string("load_file", "A model file, or a run directory for its newest model.")
+    define.string(
+        "load_file",
+        "A model file, a run directory for its newest model, or `bundled` for the trained 9x9 "
+        "model that comes with minigo.",
+    )
     define.string("export_path", "Where to write the model.")
     define.string("work_dir", "The folder of the checkpoint that training starts from and updates.")
     define.string("selfplay_dir", "The folder for training records.")

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def load_model(path: str | os.PathLike[str]) -> CpuEvaluator:
-    """Opens a model file, or a run directory's newest model, for inference on the CPU."""
+    """Opens a model file, a run directory's newest model or "bundled", to run on the CPU."""
     # Imported here so that training, which needs only the file formats, runs without Numba.
     from minigo import model_file
     from minigo.inference.cpu_evaluator import CpuEvaluator

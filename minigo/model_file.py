@@ -20,6 +20,8 @@ from minigo.errors import InputError, NewerFormatError
 FORMAT = "minigo-model"
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
+BUNDLED = "bundled"  # In place of a path: the trained 9x9 model that comes with the package.
+BUNDLED_PATH = Path(__file__).with_name(f"{BUNDLED}{SUFFIX}")
 _MINIGO_SUFFIXES = (".minigo", ".pb", ".index", ".meta")
 
 
@@ -73,8 +75,10 @@ def numbered_models(folder: Path) -> dict[int, Path]:
 
 
 def resolve(path: str | os.PathLike[str]) -> Path:
-    """The file that `path` means: itself, or the newest model of a run directory."""
+    """The file that `path` means: itself, a run directory's newest model, or the bundled one."""
     path = Path(path)
+    if path == Path(BUNDLED) and not path.exists():
+        path = BUNDLED_PATH
     if path.is_dir():
         models = numbered_models(path / "models") or numbered_models(path)
         if not models:
@@ -99,7 +103,7 @@ def _is_foreign(path: Path) -> bool:
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """Reads and checks a model file, or the newest model of a run directory."""
+    """Reads and checks the model that `resolve` finds."""
     path = resolve(path)
     try:
         with safetensors.safe_open(path, framework="np") as file:

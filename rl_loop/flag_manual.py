@@ -32,7 +32,7 @@ def render() -> str:
             ]
             takers = "all" if flag.name in COMMON_FLAGS else ", ".join(commands)
             meaning = flag.help.replace("|", ", ").replace("<", "").replace(">", "")
-            cells = (f"`--{flag.name}`", "; ".join(defaults), meaning, takers)
+            cells = (f"`--{flag.name}`", "; ".join(filter(None, defaults)), meaning, takers)
             rows += [f"| {' | '.join(cells)} |\n"] if takers else []
         if rows:
             head = "| Flag | Default | Meaning | Commands |\n|---|---|---|---|\n"

@@ -136,9 +136,10 @@ def evaluator_maker(gpus: Sequence[DeviceConfig]) -> EvaluatorMaker:
 def model_entrant(
     path: Path, search: SearchConfig, make_evaluator: EvaluatorMaker = CpuEvaluator
 ) -> Entrant:
-    """A model file, or a run's newest model, searching without noise."""
+    """The model that `model_file.resolve` finds, searching without noise."""
     path = model_file.resolve(path)
-    return loaded_entrant(model_file.load(path), str(path), search, make_evaluator)
+    name = model_file.BUNDLED if path == model_file.BUNDLED_PATH else str(path)
+    return loaded_entrant(model_file.load(path), name, search, make_evaluator)
 
 
 def loaded_entrant(

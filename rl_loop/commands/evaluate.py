@@ -1,7 +1,7 @@
 """Plays a match between A and B, and gives A's score and rating.
 
-A player is a model file, a run directory, `random`, `gnugo[:LEVEL]`, `katago[:VISITS]` or
-`gtp:COMMAND`.
+A player is a model file, a run directory, `bundled`, `random`, `gnugo[:LEVEL]`, `katago[:VISITS]`
+or `gtp:COMMAND`.
 """
 
 import time

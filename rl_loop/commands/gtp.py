@@ -30,6 +30,7 @@ FLAGS = (
 )
 # Minigo's constants explore too widely for our networks; docs/gui.md has the matches.
 DEFAULTS = {
+    "load_file": model_file.BUNDLED,
     "num_readouts": 800,
     "resign_threshold": -0.95,
     "c_puct_init": 0.5,

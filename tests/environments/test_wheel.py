@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -66,6 +67,8 @@ def test_it_runs_outside_the_checkout_and_writes_nothing_into_itself(tmp_path):
 
         engine = minigo("gtp", "--load_file=run", input="genmove b\nquit\n")
         assert (engine.returncode, engine.stdout[:2]) == (0, "= "), engine.stderr
+        bundled = minigo("gtp", input="genmove b\n")
+        assert re.fullmatch(r"= [C-G][3-7]\s+", bundled.stdout), bundled.stderr
 
         again = minigo("evaluate", "run", "random", "--preset=tiny", NUMBA_DEBUG_CACHE="1")
         assert (again.returncode, again.stderr) == (0, "")

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 
+from minigo.config import SearchConfig
 from rl_loop import anchors, engines
 from rl_loop.config import MatchConfig, RatingConfig
 from rl_loop.ratings import Score
@@ -27,6 +28,11 @@ def test_a_run_plays_its_anchors_keeps_them_and_outlives_a_broken_one(commands, 
         assert 0 < line["anchor_seconds"] < line["evaluation_seconds"]
     assert "against gnugo:10." in commands.out
     assert "<span>gnugo:10</span>" in stored_run.report.read_text()
+
+
+def test_the_bundled_model_is_an_anchor_by_name_so_that_a_run_can_move():
+    config = RatingConfig(MatchConfig(9, 7.5, 2, 2, 2), SearchConfig(), 0.1, 0)
+    assert anchors.settled(["bundled"], config) == ("bundled",)
 
 
 @pytest.mark.parametrize(
