@@ -20,6 +20,8 @@ def tell(run: RunDirectory, config: LoopConfig, state: LoopState, history: list[
         f"\n{'Finished' if done else 'Stopped'} at generation {state.generation}, after "
         f"{tqdm.format_interval(state.seconds)} and {state.totals()['games']:,} games."
     )
+    if done and config.workers and not state.totals()["games"]:
+        console.say("Give it longer, or free some cores: self-play yields them to other programs.")
     for sentence in (*runs.strength(history), *map(str, alarms.raised(history))):
         console.say(sentence)
     console.say(f"The newest model is {run.model(state.generation)}.")

@@ -7,10 +7,14 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from dual_net import checkpoint
+from flags.settings import Settings
 from minigo import model_file
 from preprocessing import shards
 from preprocessing.file_queue import QueueWriter
+from rl_loop import verdict
+from rl_loop.commands import loop
 from rl_loop.run_directory import RunDirectory
+from rl_loop.state import LoopState
 from tests.helpers import replay_sgf, run_json
 
 
@@ -83,6 +87,12 @@ def test_a_finished_run_is_left_alone_and_says_how_to_go_on(commands, finished, 
     assert "Finished at generation 6" in commands.out
     assert "Elo above random play" in commands.out
     assert "--minutes=" in commands.out
+
+
+def test_a_run_that_ends_without_a_game_says_why(capsys, tmp_path):
+    config = loop.build_config(Settings("loop", loop.FLAGS, ["--minutes=1", "--workers=2"]))
+    verdict.tell(RunDirectory(tmp_path), config, LoopState(seconds=60), [])
+    assert "free some cores" in capsys.readouterr().out
 
 
 def test_an_extended_run_keeps_its_flags_and_warms_up_again(commands, copy):
