@@ -12,6 +12,7 @@ from typing import Sequence
 from flags.settings import Settings
 from minigo import errors, version
 from minigo.errors import InputError, MinigoError
+from rl_loop import console
 from rl_loop.commands import COMMANDS
 
 _HELP_WORDS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
@@ -33,11 +34,16 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _show_help(text: str) -> None:
+    with console.reader_may_leave():
+        console.say(text)
+
+
 def _dispatch(argv: Sequence[str]) -> None:
     name, *arguments = argv or ["--help"]
     if name in _HELP_WORDS or name == "help":
         rows = "\n".join(f"  {command:13} {text}" for command, text in COMMANDS.items())
-        print(
+        _show_help(
             f"usage: minigo COMMAND [flags], or minigo --version\n\n{rows}\n\n"
             "`minigo COMMAND --help` lists its flags."
         )
@@ -60,7 +66,7 @@ def _dispatch(argv: Sequence[str]) -> None:
     settings = Settings(name, command.FLAGS, flags, getattr(command, "DEFAULTS", None))
     if flags != arguments:
         usage = " ".join(filter(None, ["usage: minigo", name, command.ARGUMENTS, "[flags]"]))
-        print(f"{usage}\n\n{(command.__doc__ or '').strip()}\n\n{settings.help()}")
+        _show_help(f"{usage}\n\n{(command.__doc__ or '').strip()}\n\n{settings.help()}")
         return
     if settings.positional and not command.ARGUMENTS:
         raise InputError(f"`{name}` takes only flags, but was given {settings.positional[0]!r}")

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import sys
-from typing import Any
+from typing import Any, Iterator
 
 from tqdm import tqdm
 
@@ -12,6 +14,15 @@ def say(line: str) -> None:
     """Prints a line without tearing a progress bar."""
     tqdm.write(line, file=sys.stdout)
     sys.stdout.flush()
+
+
+@contextlib.contextmanager
+def reader_may_leave() -> Iterator[None]:
+    """Ends the block quietly once nobody reads stdout."""
+    try:
+        yield
+    except BrokenPipeError:  # Python would complain of it again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def note(line: str) -> None:

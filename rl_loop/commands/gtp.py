@@ -5,7 +5,6 @@ it gets time, and --num_readouts is a limit only if it is given too.
 """
 
 import contextlib
-import os
 import sys
 from typing import Any
 
@@ -59,10 +58,8 @@ def run(settings: Settings) -> dict[str, Any]:
         seed=settings.seed or None,
         log=_log if settings.verbose else lambda line: None,
     )
-    try:
+    with console.reader_may_leave():
         engine.serve()
-    except BrokenPipeError:  # The controller has gone, and Python would complain of it at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return {}
 
 

@@ -130,6 +130,15 @@ def test_help_shows_only_the_commands_own_flags(commands, command):
     assert ("--base_dir" in commands.out) == (command in ("loop", "report", "benchmark"))
 
 
+def test_help_is_quiet_when_its_reader_has_left():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing) as pipe:
+        command = [sys.executable, "-m", "rl_loop", "--help"]
+        done = subprocess.run(command, stdout=pipe, stderr=subprocess.PIPE, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_a_full_disk_is_called_that(commands, tmp_path, monkeypatch):
     def no_room(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
