@@ -129,7 +129,8 @@ class Settings:
         if self.given("minutes") or self.given("iterations"):
             # A new end replaces the old one, of whichever kind that was.
             stored.update(minutes="0", iterations="0")
-        self._assign({**stored, **self._implied, **self._given})
+        unset = dict.fromkeys(self._preset_flags(), "")  # The run may be older than some of them.
+        self._assign({**unset, **stored, **self._implied, **self._given})
         return stored
 
     def inherit(self, flag_file: Path, names: Sequence[str]) -> None:

@@ -3,7 +3,10 @@
 import numpy as np
 import pytest
 
+from flags import definitions
+from flags.settings import Settings
 from minigo import model_file
+from rl_loop.commands import loop as loop_command
 from rl_loop.run_directory import RunDirectory
 from rl_loop.status import Status
 from tests.helpers import lively_model
@@ -34,6 +37,22 @@ def test_a_run_grows_keeps_its_window_and_goes_on_as_the_larger_network(
     commands.json(*loop, "--iterations=4", "--num_readouts=4")
     assert sizes(run.read_metrics()[-1]) == (2, 24, 4)
     assert "--grow=none" in run.flags.read_text()
+
+
+@pytest.mark.parametrize("preset", sorted(definitions.PRESETS.keys() - {"gpu"}))
+def test_a_preset_that_grows_has_a_stage_from_the_first_game(preset):
+    settings = Settings("loop", loop_command.FLAGS, [f"--preset={preset}"])
+    starts = [stage.games for stage in loop_command.build_config(settings).stages]
+    assert starts[:1] == ([0] if preset in ("9x9", "19x19") else [])
+
+
+@pytest.mark.parametrize("again", [[], ["--preset=19x19"]])
+def test_a_run_that_stored_no_stages_gets_none_from_a_preset(tmp_path, again):
+    (tmp_path / "flags.txt").write_text("--preset=19x19\n--board_size=19\n--num_readouts=64\n")
+    settings = Settings("loop", loop_command.FLAGS, again)
+    settings.continue_from(tmp_path / "flags.txt")
+    config = loop_command.build_config(settings)
+    assert (config.stages, config.search.num_readouts, config.network.board_size) == ((), 64, 19)
 
 
 def test_a_run_starts_from_a_model_on_any_board_and_only_once(commands, tmp_path):
