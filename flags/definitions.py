@@ -120,7 +120,13 @@ def _search(define: Definer) -> None:
     define.integer(
         "num_candidates", 0, 362, "Moves compared at the root; 0 is half the readouts, up to 16."
     )
-    define.number("q_scale", 0, 10, "How far search results outweigh the network's policy.")
+    define.number(
+        "q_scale",
+        0,
+        10,
+        "How far search results outweigh the network's policy. Default: 0.4 up to 32 readouts, "
+        "falling to 0.16 at 200.",
+    )
     define.number("score_utility", 0, 1, "The worth of a large lead in search, where a win is 1.")
     define.switch("fill_eyes", "Let search consider filling its own true eyes.")
     define.switch("use_random_symmetry", "Show the network each position turned at random.")

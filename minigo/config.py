@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 SEARCHES = ("gumbel", "puct")
 # The fields of SearchConfig and SelfPlayConfig that only PUCT reads.
@@ -19,7 +20,7 @@ class SearchConfig:
 
     num_readouts: int = 16
     num_candidates: int = 0  # root moves considered; 0 means half the readouts, from 2 to 16
-    q_scale: float = 0.4
+    q_scale: float | None = None  # None: see `q_weight`
     score_utility: float = 0.25  # the most that the score can add to or take from a value
     fill_eyes: bool = False  # whether a player may fill its own true eyes
     use_random_symmetry: bool = True
@@ -41,6 +42,17 @@ class SearchConfig:
     @property
     def candidates(self) -> int:
         return self.num_candidates or min(16, max(2, self.num_readouts // 2))
+
+    @property
+    def q_weight(self) -> float:
+        """`q_scale`, or else 0.4 up to 32 readouts, which falls to 0.16 at 200 and stays there.
+
+        A shallow search must trust its few values to teach the policy anything. A deep one plays
+        better when the noise in them does not drown the prior.
+        """
+        if self.q_scale is not None:
+            return float(self.q_scale)
+        return 0.4 * math.sqrt(32 / min(200, max(32, self.num_readouts)))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -146,7 +146,7 @@ class GumbelTrees:
         shape = 2 * games, config.num_readouts + 1, board_size**2 + 1
         readouts, started, evaluations, old_roots = np.zeros((4, games), np.int64)
         self._forest = Forest(
-            *(config.candidates, float(config.q_scale), go.new_boards(games, board_size, 0)),
+            *(config.candidates, config.q_weight, go.new_boards(games, board_size, 0)),
             *(readouts, started, evaluations, np.ones((games, shape[2]))),
             current=2 * np.arange(games),
             old_roots=old_roots,

@@ -70,6 +70,12 @@ def test_search_matches_the_naive_formulas(readouts, explore):
     assert (result.evaluations <= readouts).any() or readouts == 1, "no readout ended a game"
 
 
+def test_a_deeper_search_weighs_its_values_less_unless_the_scale_is_given():
+    weights = [SearchConfig(readouts).q_weight for readouts in (1, 32, 128, 200, 10_000)]
+    assert weights == pytest.approx([0.4, 0.4, 0.2, 0.16, 0.16])
+    assert [SearchConfig(200, q_scale=given).q_weight for given in (0, 0.4)] == [0, 0.4]
+
+
 def test_the_last_tree_saves_evaluations_and_changes_no_result():
     config, evaluator = SearchConfig(use_random_symmetry=False), CpuEvaluator(lively_model())
     boards, readouts = new_boards(3, 5, 0.5), np.full(3, 16)

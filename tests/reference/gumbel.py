@@ -39,7 +39,7 @@ class Node:
         mean = np.average(q[seen], weights=prior[seen]) if seen.any() else 0
         q[~seen] = (self.own[1] + self.visits.sum() * mean) / (1 + self.visits.sum())
         spread = max(np.ptp(q[self.allowed]), 0.25)
-        return (50 + self.visits.max()) * self.config.q_scale * q / spread
+        return (50 + self.visits.max()) * self.config.q_weight * q / spread
 
     def policy(self):
         return softmax(self.logits + self.sigma())
