@@ -51,7 +51,7 @@ def play(
             theirs = players.parse_entrant(name, config.search, config.gtp_timeout, make_evaluator)
             score = arena.play_match(ours, theirs, match, rng, should_stop=should_stop)
         except InputError as error:
-            console.warn(f"this generation has no score against an anchor: {error}")
+            console.warn(f"{ours.name} has no score against an anchor: {error}")
             continue
         if score.games == 2 * pairs:
             matches.append({"opponent": name, **score._asdict()})

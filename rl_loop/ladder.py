@@ -152,7 +152,8 @@ class Ladder:
         matches = []
         if pairs := max(final, anchors.pairs_affordable(history, seconds, config)):
             model = model_file.load(self._run.model(line["generation"]))
-            ours = players.loaded_entrant(model, "model", config.search, self._make_evaluator)
+            name = f"generation {line['generation']}"
+            ours = players.loaded_entrant(model, name, config.search, self._make_evaluator)
             matches = anchors.play(
                 ours, pairs, config, self._make_evaluator, self._rng, should_stop
             )
