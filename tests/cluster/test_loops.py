@@ -97,7 +97,7 @@ def test_a_run_outlives_its_nodes_and_uses_one_that_joins(ray, run, monkeypatch)
 
 def test_endless_selfplay_feeds_a_loop_that_has_no_workers(run):
     flags = ("--preset=tiny", "--iterations=3", "--workers=0", "--komi=2", "--komi_stddev=0")
-    flags += ("--grow=1:1x24:64",)
+    flags += ("--grow=1:1x24:64", "--sample_reuse=0.4")  # Growth multiplies the reuse by 8.
     with started(*MINIGO, "loop", f"--base_dir={run.root}", *flags) as loop:
         wait_until(lambda: run.selfplay_weights.exists() or loop.poll() is not None)
         feed = ("selfplay", f"--load_file={run.root}", "--run_forever", "--workers=1")

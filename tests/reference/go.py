@@ -1,8 +1,16 @@
 """Go from the definitions. A board is a dict from (row, col) to 1 (Black) or -1 (White)."""
 
+import functools
 import itertools
 
 import numpy as np
+
+
+@functools.cache
+def _neighbours(size, point):
+    row, col = point
+    around = [(row - 1, col), (row + 1, col), (row, col - 1), (row, col + 1)]
+    return frozenset((r, c) for r, c in around if 0 <= r < size and 0 <= c < size)
 
 
 class NaiveGame:
@@ -16,9 +24,7 @@ class NaiveGame:
         self.points = list(itertools.product(range(size), repeat=2))
 
     def neighbours(self, point):
-        row, col = point
-        around = [(row - 1, col), (row + 1, col), (row, col - 1), (row, col + 1)]
-        return {(r, c) for r, c in around if 0 <= r < self.size and 0 <= c < self.size}
+        return _neighbours(self.size, point)
 
     def connected(self, start, belongs):
         found, todo = {start}, [start]
