@@ -1,0 +1,64 @@
+"""Programs that were written against a release keep working. The lists here never change."""
+
+import inspect
+from pathlib import Path
+
+import pytest
+
+from tests.released import listing
+
+LINES = [
+    line.split(" ", 1)
+    for path in Path(__file__).parent.glob("*.txt")
+    for line in path.read_text().splitlines()
+]
+NAMES = [(module, name) for module, name in LINES if not module.startswith("$")]
+FLAGS = [(command[1:], flags.split()) for command, flags in LINES if command.startswith("$")]
+
+
+def calls(parameters):
+    """The extremes among the old calls. Each argument's value is its own name."""
+    positional, _, keyword = (part.replace(",", " ").split() for part in parameters.partition("*"))
+    required = [word for word in positional + keyword if not word.endswith("=")]
+    positional, keyword = ([word.rstrip("=") for word in part] for part in (positional, keyword))
+    yield positional, {name: name for name in keyword}
+    yield [], {name: name for name in positional + keyword}
+    yield [], {name: name for name in required}
+
+
+def fault(module, entry):
+    name, has_parameters, parameters = entry.rstrip(")").partition("(")
+    try:
+        found = listing.find(module, name)
+        for positional, keywords in calls(parameters) if has_parameters else ():
+            bound = inspect.signature(found).bind(*positional, **keywords).arguments
+            if any(parameter != value for parameter, value in bound.items()):
+                return f"{module} {entry}: its parameters have moved"
+    except (ImportError, AttributeError, TypeError) as error:
+        return f"{module} {entry}: {error}"
+    return None
+
+
+def test_every_released_name_takes_its_released_parameters():
+    assert len(NAMES) > 900
+    assert [found for module, entry in NAMES if (found := fault(module, entry))] == []
+
+
+@pytest.mark.parametrize(
+    ("module", "entry", "message"),
+    [
+        ("minigo.gone", "name", "No module"),
+        ("minigo.game", "gone", "no attribute"),
+        ("minigo.game", "to_gtp(board_size, action)", "moved"),
+        ("minigo.game", "to_gtp(action, board_size=)", "missing"),
+        ("minigo.game", "to_gtp(action, board_size, *, lower=)", "unexpected"),
+    ],
+)
+def test_each_kind_of_break_is_noticed(module, entry, message):
+    assert message in fault(module, entry)
+
+
+@pytest.mark.parametrize(("command", "flags"), FLAGS, ids=[command for command, _ in FLAGS])
+def test_every_command_takes_its_released_flags(command, flags):
+    settings = listing.default_settings(command)
+    assert [name for name in flags if not hasattr(settings, name)] == []
