@@ -10,10 +10,10 @@ run: .venv/installed
 	$(BIN)/minigo loop --base_dir="$(RUN)" --minutes=$(MINUTES)
 
 test: .venv/installed
-	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile --ignore=tests/environments --ignore=tests/cluster
+	$(BIN)/python -m pytest --numprocesses=2 --dist=loadfile -m "not integration"
 
 test-integration: .venv/installed environments
-	$(BIN)/python -m pytest --numprocesses=2 tests/environments tests/cluster
+	$(BIN)/python -m pytest --numprocesses=2 -m integration
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -22,7 +22,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 docs: .venv/installed
-	$(BIN)/python -m rl_loop.flag_manual > docs/flags.md
+	$(BIN)/python -m rl_loop.commands.flag_manual > docs/flags.md
 
 install: .venv/installed
 

@@ -40,7 +40,7 @@ def runs(batches: Iterable[Examples], plan: Plan) -> Iterator[list[Examples]]:
 def padded_runs(batches: Iterable[Examples], plan: Plan) -> Iterator[tuple[list[Examples], int]]:
     """Runs at the plan's batch size that hold every example, each with how many it holds.
 
-    The last step is filled up with zeros, which have no weight.
+    The last step is filled up with copies of its examples, which have no weight.
     """
     unsent = 0
 
@@ -49,8 +49,9 @@ def padded_runs(batches: Iterable[Examples], plan: Plan) -> Iterator[tuple[list[
         for step in schema.rebatch(batches, plan.effective_batch_size):
             unsent += len(step.value)
             missing = plan.effective_batch_size - len(step.value)
-            zeros = (np.zeros((missing, *array.shape[1:]), array.dtype) for array in step)
-            yield from schema.rebatch([step, Examples(*zeros)], plan.batch_size)
+            copies = schema.select(step, np.arange(missing) % len(step.value))
+            no_weights = dict.fromkeys(schema.WEIGHT_KEYS, np.zeros(missing, np.float32))
+            yield from schema.rebatch([step, copies._replace(**no_weights)], plan.batch_size)
 
     for run in runs(padded(), plan):
         real = min(unsent, len(run) * plan.batch_size)

@@ -13,7 +13,7 @@ from typing import Any, Callable
 import numpy as np
 
 from minigo import model_file
-from minigo.errors import InputError, NewerFormatError
+from minigo.errors import DamagedFileError, InputError, NewerFormatError
 from minigo.model_file import Model
 
 FORMAT_VERSION = 1
@@ -72,7 +72,7 @@ def _newest_readable(work_dir: Path, warn: Callable[[str], None]) -> tuple[Path,
             if damage:
                 warn(f"{damage}; going on from {path}")
             return path, stored
-    raise InputError(f"{damage}; move it away to go on without the optimiser's state")
+    raise DamagedFileError(f"{damage}; move it away to go on without the optimiser's state")
 
 
 def load(
@@ -89,6 +89,8 @@ def load(
     except (KeyError, ValueError):
         raise InputError(f"{path} is a model but not a checkpoint; move it away") from None
     if version > FORMAT_VERSION:
-        raise InputError(f"{path} has checkpoint version {version}, which needs a newer minigo")
+        raise NewerFormatError(
+            f"{path} has checkpoint version {version}, which needs a newer minigo"
+        )
     model = Model(stored.config, stored.weights, stored.step)
     return Checkpoint(model, stored.extra_tensors, level, notes)

@@ -44,6 +44,33 @@ def weight_name(variable: Any) -> str:
     return variable.name.split("/")[-1].split(":")[0]
 
 
+def to_tensor(array: Any) -> Any:
+    return (
+        keras.ops.convert_to_tensor(array)
+        if IS_KERAS_3
+        else keras.backend.constant(array, array.dtype)
+    )
+
+
+def seed_initializers(seed: int) -> None:
+    """Makes the layers that are built next start from the same weights each time."""
+    if IS_KERAS_3:
+        keras.utils.set_random_seed(seed)
+    else:
+        import tensorflow as tf
+
+        tf.random.set_seed(seed)
+
+
+def regularise(model: Any, variable: Any, regularizer: Any) -> None:
+    """Adds the penalty for a variable that exists already to the model's loss."""
+    if not IS_KERAS_3:
+        model.add_loss(lambda: regularizer(variable))
+        return
+    own = variable.regularizer
+    variable.regularizer = (lambda w: own(w) + regularizer(w)) if own else regularizer
+
+
 def with_loss_scale(optimizer: Any) -> Any:
     if IS_KERAS_3:
         optimizer.loss_scale_factor = _FLOAT16_LOSS_SCALE
@@ -55,13 +82,9 @@ def build_slots(optimizer: Any, variables: Sequence[Any]) -> dict[str, list[Any]
     """Creates the optimiser's state: `momentum` and `velocity`, if it has them, for each weight."""
     if IS_KERAS_3:
         optimizer.build(variables)
-        slots = {slot.name: slot for slot in optimizer.variables}
-        prefixes = [variable.path.replace("/", "_") for variable in variables]
-        return {
-            kind: [slots[f"{prefix}_{kind}"] for prefix in prefixes]
-            for kind in ("momentum", "velocity")
-            if f"{prefixes[0]}_{kind}" in slots
-        }
+        if isinstance(optimizer, keras.optimizers.SGD):
+            return {"momentum": optimizer.momentums} if optimizer.momentum else {}
+        return {"momentum": optimizer._momentums, "velocity": optimizer._velocities}
     optimizer._create_all_weights(variables)
     kinds = {"m": "momentum", "v": "velocity", "momentum": "momentum"}
     return {

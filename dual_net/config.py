@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import dataclasses
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, Callable, Dict, NamedTuple
 
 from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
+from preprocessing.schema import Examples
 
 BACKENDS = ("tensorflow", "jax")
 PRECISIONS = ("auto", "float32", "float16", "bfloat16")
 XLA_MODES = ("auto", "off", "autocluster", "jit")
 MUON_FIELDS = ("learning_rate", "weight_decay", "warmup_steps")
+
+# A user's own parts of the network and of its loss. docs/custom.md describes them.
+TrunkFunction = Callable[[Any, NetworkConfig], Any]
+ExtraLossFunction = Callable[[Dict[str, Any], Examples], Any]
 
 
 class Sgd(NamedTuple):
@@ -117,7 +122,11 @@ class SummaryConfig:
 
 @dataclasses.dataclass(frozen=True)
 class EstimatorConfig:
-    """Training starts from the checkpoint in `work_dir`, else `load_file`, else random weights."""
+    """What an Estimator trains, how, and where.
+
+    Training starts from the checkpoint in `work_dir`, else from `load_file`, else from random
+    weights. A stored network must be the one that `network` describes.
+    """
 
     network: NetworkConfig = dataclasses.field(default_factory=NetworkConfig)
     training: TrainingConfig = dataclasses.field(default_factory=TrainingConfig)
@@ -126,3 +135,10 @@ class EstimatorConfig:
     seed: int | None = None
     device: DeviceConfig = dataclasses.field(default_factory=DeviceConfig)
     keep_checkpoint_max: int = 2
+    trunk: TrunkFunction | None = None  # takes the place of the residual blocks
+    extra_loss: ExtraLossFunction | None = None  # is added to the loss
+
+    def __post_init__(self) -> None:
+        for name in ("work_dir", "load_file"):
+            if isinstance(path := getattr(self, name), str):
+                object.__setattr__(self, name, Path(path))

@@ -10,48 +10,67 @@ from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from dual_net import backends, batching, checkpoint, compat, network, objective, optimizer
+from dual_net import (
+    backends,
+    batching,
+    checkpoint,
+    compat,
+    custom_trunk,
+    extra_loss,
+    inputs,
+    kernels,
+    network,
+    objective,
+    optimizer,
+)
 from dual_net.checkpoint import Checkpoint
 from dual_net.compat import keras
 from dual_net.config import EstimatorConfig
 from dual_net.devices.plan import Plan
 from dual_net.hooks import Schedule, WeightAverage
+from dual_net.inputs import InputFn
 from minigo import model_file
 from minigo.errors import InputError
-from minigo.evaluator import Prediction, checked_inputs
+from minigo.evaluator import Prediction, RawOutputs, checked_inputs
 from minigo.model_file import Model
 from preprocessing import remote, synthetic
-from preprocessing.schema import Shape
-
-# Returns batches of Examples, each for one replica: any iterable of NumPy arrays, or a dataset.
-# A function that returns a dataset may be called again, and should give the same batches.
-InputFn = Callable[[], Any]
+from preprocessing.schema import Examples, Shape
 
 
 class Estimator:
-    """Training moves the latest weights. All else uses their running average."""
+    """Trains one network on one device's plan.
+
+    Training moves the latest weights. Evaluating, predicting and exporting use their running
+    average.
+    """
 
     def __init__(self, config: EstimatorConfig, plan: Plan) -> None:
-        self.config = config
+        start = _starting_point(config)
+        stored = start.model.config.on_board(config.network.board_size)
+        self.config = config = dataclasses.replace(config, network=stored)
+        if config.extra_loss:
+            extra_loss.require_sound(config.extra_loss, config.network)
         self.plan = plan
         self._backend = backends.get(plan.backend)
         # Graphcore sums the replicas' gradients, but hides them from Keras, which would divide.
         self._loss_share = 1 / plan.replicas if plan.graphcore else 1.0
-        start, training = _starting_point(config), config.training
+        training = config.training
         with plan.scope():
             l2_strength = training.sgd.l2_strength if training.sgd else 0.0
             self._network = network.build(
-                config.network, plan.precision, l2_strength * self._loss_share
+                config.network, plan.precision, l2_strength * self._loss_share, trunk=config.trunk
             )
             self._variables = network.named_variables(self._network)
-            self._model = objective.training_model(self._network, config.network)
+            self._model = objective.training_model(self._network, config.network, config.extra_loss)
             self._optimizer, self._slots = optimizer.build(
                 training, plan, network.trainable(self._variables, self._model)
             )
             self._model.compile(
                 self._optimizer,
                 run_eagerly=plan.run_eagerly,
-                **objective.losses_and_metrics(training, config.network, self._loss_share),
+                **objective.losses_and_metrics(
+                    training, config.network, self._loss_share, bool(config.extra_loss)
+                ),
                 **self._backend.Fitter.compile_options(plan),
             )
             self._fitter = self._backend.Fitter(self._model, plan)
@@ -79,7 +98,7 @@ class Estimator:
         self,
         input_fn: InputFn,
         steps: int | None = None,
-        hooks: Sequence[keras.callbacks.Callback] = (),
+        hooks: Sequence[keras.callbacks.Callback] | None = (),
     ) -> dict[str, float]:
         """Makes `steps` steps, or uses all input, unless a hook stops it. Returns mean losses."""
         own = [self._average] if self.config.training.sgd else [self.schedule, self._average]
@@ -87,7 +106,7 @@ class Estimator:
         for count, fit in self._fits(input_fn, steps):
             before = self.step
             self.schedule.steps_per_call = min(count, self.plan.steps_per_execution)
-            logs = fit([*own, *hooks])
+            logs = fit([*own, *(hooks or ())])
             if self.step > before:
                 results.append(self.read_losses(logs))
                 counts.append(dict.fromkeys(results[-1], self.step - before))
@@ -99,7 +118,7 @@ class Estimator:
     def evaluate(self, input_fn: InputFn, steps: int | None = None) -> dict[str, float]:
         """The mean losses over every example of `steps` steps, or of all the input."""
         plan = self.plan
-        batches = batching.first_steps(self._backend.as_numpy(input_fn()), plan, steps)
+        batches = self._numpy_batches(inputs.bound(input_fn, plan)(), steps)
         if plan.graphcore:  # Only one replica's metrics come back, so each sees every batch.
             plan = dataclasses.replace(plan, replicas=1)
         penalty = objective.l2_penalty(self.model().weights, self.config.training)
@@ -139,8 +158,20 @@ class Estimator:
         return Model(self.config.network, self._average.weights, self.step)
 
     def export(self, path: str | os.PathLike[str]) -> None:
-        """Publishes a model file, at a local path or a URL."""
+        """Publishes a model file, at a local path or a URL, after `require_kernel_agreement`."""
+        self.require_kernel_agreement()
         remote.publish(remote.locate(os.fspath(path)), model_file.dumps(self.model()))
+
+    def require_kernel_agreement(
+        self, announce: Callable[[str], None] = lambda message: None
+    ) -> None:
+        """Raises if the CPU kernel would not compute what this network does.
+
+        `announce` is told if the kernel must be compiled first.
+        """
+        is_exact = self.plan.device == "cpu" or self.plan.emulated
+        tolerance = kernels.CPU_TOLERANCE if is_exact else kernels.ACCELERATOR_TOLERANCE
+        kernels.require_agreement(self.model(), self._float32_outputs, tolerance, announce)
 
     def state(self) -> Checkpoint:
         """All that is needed to go on."""
@@ -172,16 +203,31 @@ class Estimator:
         self, input_fn: InputFn, steps: int | None
     ) -> Iterator[tuple[int, Callable[[Sequence[Any]], dict[str, float]]]]:
         """Splits training into `fit` calls: each one's steps, and a function of its hooks."""
+        input_fn = inputs.bound(input_fn, self.plan)
         batches = input_fn()
         if steps is not None and self._backend.is_dataset(batches):
+            inputs.require_fit(batches.element_spec, self.config.network)
+            if self.plan.strategy is None:  # A strategy must make the dataset on its own hosts.
+                input_fn = lambda: batches  # noqa: E731
             done = 0
             for count in batching.split_steps(steps, self.plan):
                 yield count, functools.partial(self._fitter.fit_dataset, input_fn, done, count)
                 done += count
         else:
-            batches = batching.first_steps(self._backend.as_numpy(batches), self.plan, steps)
-            for run in batching.runs(batches, self.plan):
+            for run in batching.runs(self._numpy_batches(batches, steps), self.plan):
                 yield len(run) // self.plan.replicas, functools.partial(self._fitter.fit, run)
+
+    def _numpy_batches(self, batches: Any, steps: int | None) -> Iterator[Examples]:
+        for batch in batching.first_steps(self._backend.as_numpy(batches), self.plan, steps):
+            inputs.require_fit(batch, self.config.network)
+            yield batch
+
+    def _float32_outputs(self, planes: np.ndarray, komi: np.ndarray) -> RawOutputs:
+        """Those of this very network where it can give them, and else of one that is built anew."""
+        if self.plan.precision != "float32" or self.plan.device in ("tpu", "ipu"):
+            return network.raw_outputs(network.with_weights(self.model()), planes, komi)
+        with self._averaged():
+            return network.raw_outputs(self._network, planes, komi)
 
     @contextlib.contextmanager
     def _averaged(self) -> Iterator[None]:
@@ -195,7 +241,7 @@ class Estimator:
 
     def _sample_batch(self) -> Any:
         batch = synthetic.batch(Shape.of(self.config.network), self.plan.batch_size, seed=0)
-        return objective.to_keras(batch)
+        return objective.batch_converter(self._model)(batch)
 
     def _latest_variables(self) -> dict[str, Any]:
         return {f"latest/{name}": variable for name, variable in self._variables.items()}
@@ -216,8 +262,11 @@ def _starting_point(config: EstimatorConfig) -> Checkpoint:
     start = checkpoint.load(config.work_dir)
     if start is None and config.load_file is not None:
         start = Checkpoint(model_file.load(config.load_file))
+    if start is None and config.trunk is not None:
+        return Checkpoint(custom_trunk.untrained(config.network, config.trunk, config.seed))
     start = start or Checkpoint(model_file.untrained(config.network, config.seed))
     stored = start.model.config.on_board(config.network.board_size)
-    if stored != config.network:
+    if dataclasses.replace(stored, custom_trunk=config.network.custom_trunk) != config.network:
         raise InputError(f"the stored network is {stored!r}, but {config.network!r} was asked for")
+    custom_trunk.require_trainable(dataclasses.replace(start.model, config=stored), config.trunk)
     return start

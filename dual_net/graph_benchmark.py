@@ -6,8 +6,7 @@ import dataclasses
 import time
 from typing import Any, NamedTuple
 
-import dual_net
-from dual_net import backends, devices
+from dual_net import backends, devices, entry_points
 from dual_net.config import DeviceConfig, EstimatorConfig
 from preprocessing import synthetic
 from preprocessing.schema import Shape
@@ -44,7 +43,9 @@ class _Way:
 
         batch = synthetic.batch(Shape.of(config.network), plan.batch_size, seed=0)
         self._input_fn = lambda: backends.get(plan.backend).repeated(batch)
-        self._estimator = dual_net.get_estimator(dataclasses.replace(config, device=device), plan)
+        self._estimator = entry_points.get_estimator(
+            dataclasses.replace(config, device=device), plan
+        )
         started = time.perf_counter()
         self._loss = self._estimator.train(self._input_fn, LOOP_STEPS)["loss"]
         self._first_seconds = time.perf_counter() - started

@@ -10,7 +10,7 @@ import numpy as np
 from dual_net import network
 from dual_net.compat import keras
 from dual_net.config import TrainingConfig
-from minigo.errors import MinigoError
+from minigo.errors import DivergenceError
 
 _ANNEAL_FROM = 2 / 3  # of the way through a run
 _FINAL_LEVEL = 0.1
@@ -87,7 +87,7 @@ class WeightAverage(Hook):
             return
         latest = network.read(self._variables)
         if not (self._loss_is_finite and all(np.isfinite(w).all() for w in latest.values())):
-            raise MinigoError(
+            raise DivergenceError(
                 f"training diverged by step {self._step}: the loss or the weights are not finite, "
                 "and the last good checkpoint is kept; try a lower --learning_rate or --lr_rates"
             )

@@ -40,8 +40,8 @@ def infer_config(tensors: Tensors, use_swish: bool) -> NetworkConfig:
             "network"
         )
     _, _, planes, width = convolutions[0]
-    sets = [name for name in feature_sets.PLANE_NAMES if feature_sets.num_planes(name) == planes]
-    if sets not in (["agz"], ["mlperf07"]):
+    sets = [name for name in feature_sets.MINIGO_SETS if feature_sets.num_planes(name) == planes]
+    if not sets:
         raise InputError(f"it takes {planes} planes, but agz has 17 and mlperf07 has 13")
     gated = len(dense) > 3
     return NetworkConfig(

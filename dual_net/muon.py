@@ -24,7 +24,7 @@ def _matrix_shape(variable: Any) -> tuple[int, int]:
 
 
 def _is_matrix(variable: Any) -> bool:
-    return min(_matrix_shape(variable)) >= _SMALLEST_SIDE
+    return len(variable.shape) > 1 and min(_matrix_shape(variable)) >= _SMALLEST_SIDE
 
 
 def _momentum_and_step(ops: Any, momentum: Any, gradient: Any) -> tuple[Any, Any]:

@@ -72,7 +72,7 @@ def start(
             _start_jax(cpus, gpus)
         else:
             _start_tensorflow(threads, cpus, gpus, host_only)
-        from dual_net.compat import keras
+        keras = importlib.import_module("tensorflow.keras" if is_old_keras() else "keras")
     if keras.backend.backend() != backend:
         raise InputError(f"Keras already runs on {keras.backend.backend()} in this process")
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-import dataclasses
 from typing import Any
 
 from dual_net.config import MUON_FIELDS, Sgd, TrainingConfig
+from dual_net.custom_file import CustomFile
 from flags.settings import Settings, fields_of
+from minigo import model_file
+from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
 from preprocessing.config import AS_RECORDED, BigtableConfig, InputConfig
 
@@ -41,12 +43,23 @@ def bigtable(settings: Settings) -> BigtableConfig | None:
     return settings.build_some(BigtableConfig, names)
 
 
+def custom(
+    settings: Settings, network: NetworkConfig | None = None, owner: object = "the model"
+) -> CustomFile | None:
+    """The file of --custom, read but not run. If there is none, a custom `network` is refused."""
+    path = settings.path("custom")
+    if path is None and network is not None and network.custom_trunk:
+        raise model_file.custom_trunk_needed(owner)
+    return None if path is None else CustomFile.read(path)
+
+
 def as_flags(*configs: Any) -> list[str]:
     """The command line from which `Settings` builds these configs again."""
     words = []
     for config in configs:
         unused = MUON_FIELDS if isinstance(config, TrainingConfig) and config.sgd else ()
-        for name, value in zip(fields_of(config), dataclasses.astuple(config)):
+        for name in fields_of(config):
+            value = getattr(config, name)
             text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
             if value is not None and text and name not in unused:
                 words.append(f"--{name}={text}")

@@ -22,6 +22,7 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("preset
 # `--name=` unsets these. For any other flag it is more likely an unset shell variable.
 CLEARABLE = (
     "anchor",
+    "custom",
     "ray_address",
     "gpu_device_list",
     "tpu_name",
@@ -111,6 +112,10 @@ def _network(define: Definer) -> None:
     define.switch("use_SE_bias", f"The same, with a shift too. {selects}")
     define.integer("SE_ratio", *limits["SE_ratio"], f"Channels for each unit of a gate. {selects}")
     define.switch("use_swish", f"Swish in place of ReLU. {selects}")
+    define.string(
+        "custom",
+        "A Python file with your own trunk(x, config), extra_loss(outputs, examples) or both.",
+    )
     define.switch("create_bootstrap", "Make random weights; else export those in --work_dir.", True)
 
 

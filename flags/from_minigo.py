@@ -56,10 +56,27 @@ _ENGINE = (*_TUNING, *_RESIGNING, "allow_pass", "restrict_pass_alive_play_thresh
 _GRAPH = ("input_layout", "bool_features", "quantize", "quant_delay")
 # Every Python program of Minigo's that builds a network takes all of these.
 _NETWORK = (
-    *("conv_width", "fc_width", "trunk_layers", "input_features", *MINIGO_FIELDS, *_GRAPH),
-    *("use_random_symmetry", "train_batch_size", "lr_rates", "lr_boundaries", "l2_strength"),
-    *("value_cost_weight", "sgd_momentum", "training_seed", "work_dir", "summary_steps"),
-    *("keep_checkpoint_max", "tpu_name", "num_tpu_cores", "iterations_per_loop", "gpu_device_list"),
+    "conv_width",
+    "fc_width",
+    "trunk_layers",
+    "input_features",
+    *MINIGO_FIELDS,
+    *_GRAPH,
+    "use_random_symmetry",
+    "train_batch_size",
+    "lr_rates",
+    "lr_boundaries",
+    "l2_strength",
+    "value_cost_weight",
+    "sgd_momentum",
+    "training_seed",
+    "work_dir",
+    "summary_steps",
+    "keep_checkpoint_max",
+    "tpu_name",
+    "num_tpu_cores",
+    "iterations_per_loop",
+    "gpu_device_list",
 )
 _SELF_PLAY = ("softpick_move_cutoff", "resign_disable_pct", "verbose")
 

@@ -1,28 +1,15 @@
-"""The network's shape and weights, which Keras and the CPU kernel both follow.
+"""What a network is: its configuration, the list of its layers, and its weights.
 
-Both architectures have one trunk, with C = conv_width and act = ReLU:
+Both architectures have a stem and then `trunk_layers` residual blocks:
 
     stem     x = act(bn(conv3x3(planes)))
-    block    r = bn(conv3x3(act(bn(conv3x3(x))))); x = act(x + r)      trunk_layers times
+    block    r = bn(conv3x3(act(bn(conv3x3(x))))); x = act(x + r)
 
-`pooled` has no weight that depends on the board size. It adds dense(komi) before the stem's batch
-norm, and dense(view(x)) before the first batch norm of blocks 5, 8 and so on. With F = fc_width:
+`pooled` plays on any board. Its stem sees komi, blocks 5, 8 and so on see the whole board, and its
+heads give policy, value, score and ownership. `minigo` is Minigo's own, for one board size and one
+komi. Its blocks may have gates, and its heads give only policy and value.
 
-    view     mean(x), max(x), komi
-    points   conv1x1(x): a move logit and an ownership logit for each point
-    lead     the sum of the ownership, plus komi, in board widths
-    summary  h = relu(dense_F(view(x), lead)); dense(h, lead): pass logit, value logit, score
-
-`minigo` is Minigo's own, for one board size and one komi. It knows neither score nor ownership, and
-gives 0 for both. The batch norms of its heads have no gamma or beta, and with use_swish every act
-is x * sigmoid(x):
-
-    gate     g, b = dense(act(dense(mean(r)))); r = sigmoid(g) * r + b    if use_SE; b: use_SE_bias
-    policy   dense(flatten(act(bn(conv1x1(x)))))
-    value    dense(act(dense_F(flatten(act(bn(conv1x1(x))))))), whose tanh is Black's value
-
-To a caller, value and ownership are tanh(logit / 2) from the mover's side, and the score is in
-units of the board's width.
+`describe` lists the layers, and `minigo.layer_kinds` has the formula of each.
 """
 
 from __future__ import annotations
@@ -33,9 +20,10 @@ from typing import Mapping
 
 import numpy as np
 
-from minigo import feature_sets
+from minigo import feature_sets, layer_kinds
 from minigo.errors import InputError
 from minigo.game import MAX_BOARD_SIZE, MIN_BOARD_SIZE
+from minigo.layer_kinds import INNER, PLANES, TRUNK, Layer, Weight
 
 ARCHITECTURES = ("pooled", "minigo")
 # The fields of NetworkConfig that only Minigo's architecture has.
@@ -58,20 +46,29 @@ LIMITS = {
     "value_conv_width": (1, 64),
     "SE_ratio": (1, 512),
 }
-POINT_HEADS = ("move_head", "ownership_head")
-SUMMARY_HEADS = ("pass_head", "value_head", "score_head")
+POINT_HEADS = layer_kinds.POINT_HEADS
+SUMMARY_HEADS = layer_kinds.SUMMARY_HEADS
 # Among `block_layers`. A view slows early learning, so the smallest networks have none.
 FIRST_VIEW, LAYERS_BETWEEN_VIEWS = 8, 6
 
 # Blocks start close to the identity, which lets training begin at a high learning rate.
 _RESIDUAL_GAMMA = 0.3
-# Heads start close to zero, so that the first games are played with an open mind.
-_HEAD_GAIN = 0.1
+# A seed draws the weights of these kinds in this order, and then all others in the network's.
+_DRAWN_FIRST = (
+    layer_kinds.KomiShift,
+    layer_kinds.Convolution,
+    layer_kinds.ViewShift,
+    layer_kinds.Gate,
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class NetworkConfig:
-    """All that is needed to build a network."""
+    """All that is needed to build a network.
+
+    A model file that lacks a field gets its default. So the default of a new field must mean the
+    network as it was without that field, and must never change.
+    """
 
     architecture: str = "pooled"
     input_features: str = feature_sets.DEFAULT
@@ -85,6 +82,9 @@ class NetworkConfig:
     use_SE_bias: bool = False  # implies the gate of use_SE
     SE_ratio: int = 2
     use_swish: bool = False
+    # Empty for the residual blocks. Otherwise a user's trunk takes their place, and this is its
+    # fingerprint, which the Estimator fills in.
+    custom_trunk: str = dataclasses.field(default="", metadata={"is_flag": False})
 
     def __post_init__(self) -> None:
         if self.architecture not in ARCHITECTURES:
@@ -100,11 +100,11 @@ class NetworkConfig:
             raise InputError(f"--SE_ratio={self.SE_ratio} is more than the --conv_width")
 
     def __str__(self) -> str:
-        switches = (name for name in ("SE", "SE_bias", "swish") if getattr(self, f"use_{name}"))
+        parts = [name for name in ("SE", "SE_bias", "swish") if getattr(self, f"use_{name}")]
+        blocks = "a custom trunk" if self.custom_trunk else f"{self.trunk_layers} blocks"
         return (
-            f"{' + '.join([self.architecture, *switches])}, {self.trunk_layers} blocks of "
-            f"{self.conv_width} channels, {self.board_size}x{self.board_size} with "
-            f"{self.input_features} planes"
+            f"{' + '.join([self.architecture, *parts])}, {blocks} of {self.conv_width} channels, "
+            f"{self.board_size}x{self.board_size} with {self.input_features} planes"
         )
 
     @property
@@ -151,42 +151,94 @@ class NetworkConfig:
         return [f"block{index}_{half}" for index in range(self.trunk_layers) for half in "ab"]
 
 
-def weight_shapes(config: NetworkConfig) -> dict[str, tuple[int, ...]]:
-    """Every weight by name. Kernels are [height, width, in, out] or [in, out], as in Keras."""
-    width, area = config.conv_width, config.board_size**2
-    shapes: dict[str, tuple[int, ...]] = {}
-
-    def normalised(layer: str, kernel: tuple[int, ...], *learnt: str) -> None:
-        shapes[f"{layer}/kernel"] = kernel
-        for part in (*learnt, "moving_mean", "moving_variance"):
-            shapes[f"{layer}_bn/{part}"] = kernel[-1:]
-
-    def biased(layer: str, *kernel: int) -> None:
-        shapes.update({f"{layer}/kernel": kernel, f"{layer}/bias": kernel[-1:]})
-
-    if not config.is_minigo:
-        shapes["komi_bias/kernel"] = (1, width)
-    for layer in ["stem", *config.block_layers]:
-        depth = config.num_planes if layer == "stem" else width
-        normalised(layer, (3, 3, depth, width), "gamma", "beta")
-    for layer in config.viewing_layers:
-        shapes[f"{layer}_view/kernel"] = (2 * width + 1, width)
-    for block in config.gates:
-        biased(f"{block}_squeeze", width, width // config.SE_ratio)
-        biased(f"{block}_excite", width // config.SE_ratio, width * (1 + config.use_SE_bias))
-    if config.is_minigo:
-        normalised("policy_conv", (1, 1, width, config.policy_conv_width))
-        normalised("value_conv", (1, 1, width, config.value_conv_width))
-        biased("policy_head", area * config.policy_conv_width, area + 1)
-        biased("summary", area * config.value_conv_width, config.fc_width)
-        biased("value_head", config.fc_width, 1)
+def describe(config: NetworkConfig) -> list[Layer]:
+    """The network's layers, in the order in which they run."""
+    layers = _stem(config)
+    if config.custom_trunk:
+        layers.append(layer_kinds.CustomTrunk(config.conv_width))
     else:
-        for layer in POINT_HEADS:
-            biased(layer, 1, 1, width, 1)
-        biased("summary", 2 * width + 2, config.fc_width)
-        for layer in SUMMARY_HEADS:
-            biased(layer, config.fc_width + 1, 1)
-    return shapes
+        for index in range(config.trunk_layers):
+            layers += _block(config, f"block{index}")
+    return [*layers, _heads(config)]
+
+
+def _stem(config: NetworkConfig) -> list[Layer]:
+    convolution = layer_kinds.Convolution(
+        config.conv_width,
+        name="stem",
+        depth=config.num_planes,
+        source=PLANES,
+        target=TRUNK,
+        swish=config.use_swish,
+        takes_shift=not config.is_minigo,
+    )
+    if config.is_minigo:
+        return [convolution]
+    return [layer_kinds.KomiShift(config.conv_width, name="komi_bias", feeds="stem"), convolution]
+
+
+def _block(config: NetworkConfig, name: str) -> list[Layer]:
+    width, has_gate = config.conv_width, name in config.gates
+    first = layer_kinds.Convolution(
+        width,
+        name=f"{name}_a",
+        depth=width,
+        source=TRUNK,
+        target=INNER,
+        swish=config.use_swish,
+        takes_shift=f"{name}_a" in config.viewing_layers,
+    )
+    second = layer_kinds.Convolution(
+        width,
+        name=f"{name}_b",
+        depth=width,
+        source=INNER,
+        target=INNER if has_gate else TRUNK,
+        swish=config.use_swish,
+        adds_target=not has_gate,
+        activates=not has_gate,
+        first_gamma=1.0 if config.is_minigo else _RESIDUAL_GAMMA,
+    )
+    layers: list[Layer] = [first, second]
+    if first.takes_shift:
+        layers.insert(0, layer_kinds.ViewShift(width, name=f"{first.name}_view", feeds=first.name))
+    if has_gate:
+        gate = layer_kinds.Gate(
+            width,
+            name=name,
+            hidden=width // config.SE_ratio,
+            has_bias=config.use_SE_bias,
+            swish=config.use_swish,
+        )
+        layers.append(gate)
+    return layers
+
+
+def _heads(config: NetworkConfig) -> Layer:
+    if not config.is_minigo:
+        return layer_kinds.PooledHeads(config.conv_width, hidden=config.fc_width)
+    return layer_kinds.MinigoHeads(
+        config.conv_width,
+        points=config.board_size**2,
+        policy_channels=config.policy_conv_width,
+        value_channels=config.value_conv_width,
+        hidden=config.fc_width,
+        turn_plane=config.turn_plane,
+        swish=config.use_swish,
+    )
+
+
+def _weights(config: NetworkConfig) -> dict[str, Weight]:
+    def turn(layer: Layer) -> int:
+        return [*_DRAWN_FIRST, type(layer)].index(type(layer))
+
+    layers = sorted(describe(config), key=turn)
+    return {name: weight for layer in layers for name, weight in layer.weights().items()}
+
+
+def weight_shapes(config: NetworkConfig) -> dict[str, tuple[int, ...]]:
+    """The shape of every weight by name, except for those of a custom trunk."""
+    return {name: weight.shape for name, weight in _weights(config).items()}
 
 
 def folded_weights(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
@@ -205,20 +257,16 @@ def folded_weights(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def random_weights(config: NetworkConfig, seed: int | None = None) -> dict[str, np.ndarray]:
-    """The weights of an untrained network."""
+    """The weights of an untrained network, except for those of a custom trunk."""
     rng = np.random.default_rng(seed)
     weights = {}
-    for name, shape in weight_shapes(config).items():
-        layer, part = name.split("/")
-        if part == "kernel" and config.is_minigo:  # Glorot's uniform start, as in Minigo.
+    for name, (shape, start) in _weights(config).items():
+        if not name.endswith("/kernel"):
+            value = np.full(shape, start)
+        elif config.is_minigo:  # Glorot's uniform start, as in Minigo.
             limit = math.sqrt(6 / (math.prod(shape[:-2]) * (shape[-2] + shape[-1])))
             value = rng.uniform(-limit, limit, shape)
-        elif part == "kernel":
-            gain = _HEAD_GAIN if layer.endswith(("_bias", "_view", "_head")) else 1.0
-            value = rng.normal(scale=gain / math.sqrt(math.prod(shape[:-1])), size=shape)
-        elif part == "gamma" and layer.endswith("_b_bn") and not config.is_minigo:
-            value = np.full(shape, _RESIDUAL_GAMMA)
         else:
-            value = np.full(shape, float(part in ("gamma", "moving_variance")))
+            value = rng.normal(scale=start / math.sqrt(math.prod(shape[:-1])), size=shape)
         weights[name] = value.astype(np.float32)
     return weights

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from minigo import feature_sets
-from minigo.errors import InputError, MinigoError
+from minigo.errors import InputError, MinigoError, NewerFormatError
 from minigo.evaluator import Prediction, checked_inputs
 
 LIBRARY_NAME = "libminigo.so"
@@ -28,7 +28,9 @@ class CompiledLibrary:
         except (OSError, AttributeError) as error:
             raise InputError(f"cannot load the library {error}") from None
         if version > INTERFACE_VERSION:
-            raise InputError(f"{path} has interface version {version}, which needs a newer minigo")
+            raise NewerFormatError(
+                f"{path} has interface version {version}, which needs a newer minigo"
+            )
         library.minigo_input_features.restype = ctypes.c_char_p
         self.input_features: str = library.minigo_input_features().decode()
         self.num_planes = feature_sets.num_planes(self.input_features)

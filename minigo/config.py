@@ -1,4 +1,7 @@
-"""Settings of search and self-play. They live apart from the kernels so that flags load fast."""
+"""Settings of search, self-play, matches and the engine.
+
+They live apart from the kernels so that flags load fast.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +11,15 @@ import math
 SEARCHES = ("gumbel", "puct")
 # The fields of SearchConfig and SelfPlayConfig that only PUCT reads.
 PUCT_FIELDS = (
-    *("parallel_readouts", "c_puct_base", "c_puct_init", "value_init_penalty"),
-    *("dirichlet_noise_alpha", "dirichlet_noise_weight", "target_pruning"),
-    *("softpick_move_cutoff", "policy_softmax_temp"),
+    "parallel_readouts",
+    "c_puct_base",
+    "c_puct_init",
+    "value_init_penalty",
+    "dirichlet_noise_alpha",
+    "dirichlet_noise_weight",
+    "target_pruning",
+    "softpick_move_cutoff",
+    "policy_softmax_temp",
 )
 
 
@@ -55,6 +64,17 @@ class SearchConfig:
         return 0.4 * math.sqrt(32 / min(200, max(32, self.num_readouts)))
 
 
+# For one game against a person. Minigo's constants explore too widely for our networks;
+# docs/gui.md has the matches.
+ENGINE_SEARCH = SearchConfig(
+    num_readouts=800,
+    search="puct",
+    resign_threshold=-0.95,
+    c_puct_init=0.5,
+    value_init_penalty=0.2,
+)
+
+
 @dataclasses.dataclass(frozen=True)
 class SelfPlayConfig:
     """How training games are played."""
@@ -70,6 +90,18 @@ class SelfPlayConfig:
     fastplay_readouts: int = 20
     softpick_move_cutoff: int | None = None  # None: N^2 // 24 * 2
     policy_softmax_temp: float = 0.98  # the exponent of the visits until then
+
+
+@dataclasses.dataclass(frozen=True)
+class MatchConfig:
+    """How the games of a match are played."""
+
+    board_size: int = 9
+    komi: float = 7.5
+    num_evaluation_games: int = 32
+    opening_moves: int = 2  # random ones, which each pair of games shares
+    parallel_games: int = 32  # games that share each network batch
+    max_game_length: int = 0  # as in SelfPlayConfig
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,6 +15,26 @@ class NewerFormatError(InputError):
     """A file is whole, but from a later release."""
 
 
+class DamagedFileError(InputError):
+    """A file cannot be read as what it should be."""
+
+
+class DivergenceError(MinigoError):
+    """Training has given numbers that are not finite."""
+
+
+class DivergedModelError(DivergenceError, InputError):
+    """A model that was asked to play gives outputs that are not finite."""
+
+
+class CustomCodeError(InputError):
+    """A user's own trunk or loss is missing, fails, or does not fit the model."""
+
+
+class KernelMismatchError(MinigoError):
+    """The CPU kernel would compute something other than the Keras network does."""
+
+
 def describe(error: BaseException) -> str:
     """A failure in one line."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, Protocol
+import math
+from typing import Any, Callable, NamedTuple, Protocol
 
 import numpy as np
 
+from minigo import feature_sets
 from minigo.errors import InputError
 from minigo.game import MAX_BOARD_SIZE, MIN_BOARD_SIZE
 
@@ -25,8 +27,27 @@ class Prediction(NamedTuple):
         return odds / odds.sum(axis=1, keepdims=True)
 
 
+class RawOutputs(NamedTuple):
+    """What the heads compute for B positions, from the side of the player to move."""
+
+    policy: Any  # [B, N*N + 1] logits
+    value: Any  # [B, 1], the logit of the chance to win
+    score: Any  # [B, 1], the lead in board widths
+    ownership: Any  # [B, N*N], the logit of the chance to own each point
+
+    def decode(self, tanh: Callable[[Any], Any] = np.tanh) -> Prediction:
+        """In the units that callers use. With a backend's `tanh` this works on its tensors."""
+        board_size = math.isqrt(self.ownership.shape[1])
+        return Prediction(
+            policy_logits=self.policy,
+            value=tanh(self.value[:, 0] / 2),
+            score=self.score[:, 0] * board_size,
+            ownership=tanh(self.ownership / 2),
+        )
+
+
 class Evaluator(Protocol):
-    """A network that search can ask."""
+    """A network that search can ask. Any object with these two members will do."""
 
     @property
     def input_features(self) -> str:
@@ -34,6 +55,21 @@ class Evaluator(Protocol):
 
     def evaluate(self, planes: np.ndarray, komi: np.ndarray | None = None) -> Prediction:
         """Takes [B, N, N, P] uint8 planes, and [B] komi in the mover's favour (default 0)."""
+
+
+class UniformEvaluator:
+    """An `Evaluator` that knows nothing: all moves are alike, and every position is level."""
+
+    input_features = feature_sets.DEFAULT
+
+    def evaluate(self, planes: np.ndarray, komi: np.ndarray | None = None) -> Prediction:
+        batch, points = len(planes), planes.shape[1] ** 2
+        return Prediction(
+            policy_logits=np.zeros((batch, points + 1), np.float32),
+            value=np.zeros(batch, np.float32),
+            score=np.zeros(batch, np.float32),
+            ownership=np.zeros((batch, points), np.float32),
+        )
 
 
 def checked_inputs(
@@ -53,3 +89,17 @@ def checked_inputs(
     if komi.shape != (batch,):
         raise InputError(f"komi has shape {komi.shape}, but must be [{batch}]")
     return planes, komi
+
+
+def checked_prediction(answer: Prediction, batch: int, board_size: int) -> Prediction:
+    """Any evaluator's answer in the form that search's kernels read, or an InputError.
+
+    They check no bounds, and take contiguous float32. They do not read the ownership.
+    """
+    shapes = {"policy_logits": (batch, board_size**2 + 1), "value": (batch,), "score": (batch,)}
+    answer, arrays = Prediction._make(answer), {}
+    for name, shape in shapes.items():
+        array = arrays[name] = np.ascontiguousarray(getattr(answer, name), np.float32)
+        if array.shape != shape:
+            raise InputError(f"the evaluator's {name} has shape {array.shape}, but must be {shape}")
+    return answer._replace(**arrays)

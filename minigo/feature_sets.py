@@ -5,6 +5,7 @@ from __future__ import annotations
 from minigo.errors import InputError
 
 DEFAULT = "tactical"
+MINIGO_SETS = ("agz", "mlperf07")
 
 
 def _history(plies: int) -> tuple[str, ...]:
@@ -12,7 +13,7 @@ def _history(plies: int) -> tuple[str, ...]:
 
 
 # "Own" is the player to move. `minigo.features` computes the planes.
-# No two sets have equally many: that is how kernels, and Minigo's records, tell them apart.
+# A new set goes last.
 PLANE_NAMES: dict[str, tuple[str, ...]] = {
     "tactical": (
         "on_board",
@@ -55,6 +56,12 @@ def num_planes(name: str) -> int:
     if name not in PLANE_NAMES:
         raise InputError(f"unknown feature set {name!r}; known: {', '.join(PLANE_NAMES)}")
     return len(PLANE_NAMES[name])
+
+
+def number(name: str) -> int:
+    """What stands for a feature set's name in kernels. It is never stored."""
+    num_planes(name)
+    return list(PLANE_NAMES).index(name)
 
 
 def turn_plane(name: str) -> int:

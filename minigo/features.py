@@ -9,6 +9,10 @@ from minigo.go import ladders
 from minigo.go.board import Board
 from minigo.jit import kernel
 
+_TACTICAL = feature_sets.number("tactical")
+_AGZ = feature_sets.number("agz")
+_MLPERF = feature_sets.number("mlperf07")
+
 _plane = feature_sets.PLANE_NAMES["tactical"].index
 _ON_BOARD = _plane("on_board")
 _OWN = _plane("own")  # This and the next are each followed by their three liberty planes.
@@ -23,33 +27,35 @@ _IN_LADDER = _plane("own_in_ladder")  # This and the next are each followed by t
 _LADDER_ATARI = _plane("own_ladder_atari")
 _ESCAPE = _plane("own_escape")
 
-_TACTICAL_PLANES = feature_sets.num_planes("tactical")
-_AGZ_PLANES = feature_sets.num_planes("agz")
+_AGZ_TURN = feature_sets.turn_plane("agz")
 _MLPERF_PLANES = feature_sets.PLANE_NAMES["mlperf07"]
 _MLPERF_TURN = _MLPERF_PLANES.index("black_to_play")  # The liberty planes follow it.
 _MLPERF_CAPTURES = _MLPERF_PLANES.index("captures")
 
 
 @kernel
-def encode(board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray) -> None:
-    """Fills `planes`, [N*N, P] uint8, with the feature set that has P planes.
+def encode(
+    feature_set: int, board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray
+) -> None:
+    """Fills `planes`, [N*N, P] uint8, with the set that `feature_sets.number` calls `feature_set`.
 
     `legal` comes from `legal_moves`. Point p is written to row `where[p]`, so a row of the
     symmetry table turns the board at no cost.
     """
     planes[:] = 0
-    if planes.shape[1] == _TACTICAL_PLANES:
+    if feature_set == _TACTICAL:
         _encode_tactical(board, legal, where, planes)
         _encode_ladders(board, legal, where, planes)
-    else:
-        _encode_history(board, legal, where, planes)
+    elif feature_set in (_AGZ, _MLPERF):
+        _encode_history(feature_set == _AGZ, board, legal, where, planes)
 
 
 @kernel
-def _encode_history(board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray) -> None:
+def _encode_history(
+    is_agz: bool, board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray
+) -> None:
     """`agz` or `mlperf07`, as Minigo's C++ engine computes them."""
-    is_agz = planes.shape[1] == _AGZ_PLANES
-    turn = _AGZ_PLANES - 1 if is_agz else _MLPERF_TURN  # Two planes for each ply come before it.
+    turn = _AGZ_TURN if is_agz else _MLPERF_TURN  # Two planes for each ply come before it.
     for action in range(board.width * board.width):
         cell = go.cell_at(action // board.width, action % board.width)
         point = planes[np.uintp(where[action])]
@@ -132,7 +138,12 @@ def _encode_prey(
 
 @kernel
 def encode_game(
-    board: Board, moves: np.ndarray, identity: np.ndarray, legal: np.ndarray, planes: np.ndarray
+    feature_set: int,
+    board: Board,
+    moves: np.ndarray,
+    identity: np.ndarray,
+    legal: np.ndarray,
+    planes: np.ndarray,
 ) -> None:
     """Plays T legal `moves` on `board`, encoding the position before each.
 
@@ -140,5 +151,5 @@ def encode_game(
     """
     for index in range(len(moves)):
         go.legal_moves(board, legal[index])
-        encode(board, legal[index], identity, planes[index])
+        encode(feature_set, board, legal[index], identity, planes[index])
         go.play(board, moves[index])

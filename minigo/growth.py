@@ -26,6 +26,8 @@ def grown(model: Model, trunk_layers: int, conv_width: int, seed: int | None = N
         return model
     if small.is_minigo:
         raise InputError("a network of Minigo's architecture cannot grow")
+    if small.custom_trunk:
+        raise InputError("a network with a custom trunk cannot grow")
     weights = random_weights(large, seed)
     for name, old in model.weights.items():
         if name == "summary/kernel" or name.endswith("_view/kernel"):

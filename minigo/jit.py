@@ -1,11 +1,13 @@
 """The Numba options that all kernels share, and where their machine code is cached."""
 
+import fcntl
 import functools
 import hashlib
 import os
 import sys
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,7 +18,7 @@ from minigo import files
 from minigo.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_KERNELS_CONSTANTS = ("architecture", "feature_sets")  # Numba freezes what kernels take from them.
+_KERNELS_CONSTANTS = ("evaluator", "feature_sets")  # Numba freezes what kernels take from them.
 
 
 def _build_name() -> str:
@@ -59,7 +61,29 @@ def _private_temporary_folder() -> Path:
     return folder
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def make_ready(
+    warm_ups: Sequence[Callable[[], None]], announce: Callable[[str], None] = lambda message: None
+) -> None:
+    """Calls functions that each use their own module's kernels once, and so load or compile them.
+
+    Compiling is announced, and only one process does it: Numba's cache is not safe against two
+    writers, and doing it twice would be a waste.
+    """
+    marks = [cache_dir() / f"{warm_up.__module__}.compiled" for warm_up in warm_ups]
+    is_cached, started = all(mark.exists() for mark in marks), time.monotonic()
+    with open(cache_dir() / "lock", "a") as lock:
+        if not is_cached:
+            announce("Compiling the Go kernels for this machine. This happens once ...")
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        for warm_up, mark in zip(warm_ups, marks, strict=True):
+            warm_up()
+            if not mark.exists():
+                files.publish(mark, b"")
+    if not is_cached:
+        announce(f"Compiled in {time.monotonic() - started:.0f} s.")
+
+
+def _compile(function: Function, **options: bool | str) -> Function:
     # Numba reads the folder when a function is decorated. Other users of Numba keep theirs.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_dir())
     try:
@@ -77,6 +101,11 @@ def kernel(function: Function) -> Function:
 def inline_kernel(function: Function) -> Function:
     """A `kernel` that is always merged into its callers, keeping its values in registers."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def view_kernel(function: Function) -> Function:
+    """A `kernel` that returns a view of an array, which Numba allows only if it is pasted in."""
+    return _compile(function, _nrt=False, inline="always")
 
 
 def allocating_kernel(function: Function) -> Function:

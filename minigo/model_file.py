@@ -15,7 +15,8 @@ import safetensors.numpy
 
 from minigo import files
 from minigo.architecture import MINIGO_FIELDS, NetworkConfig, random_weights, weight_shapes
-from minigo.errors import InputError, NewerFormatError
+from minigo.errors import CustomCodeError, DamagedFileError, InputError, NewerFormatError
+from minigo.layer_kinds import CUSTOM_PREFIX
 
 FORMAT = "minigo-model"
 FORMAT_VERSION = 1
@@ -23,6 +24,16 @@ SUFFIX = ".safetensors"
 BUNDLED = "bundled"  # In place of a path: the trained 9x9 model that comes with the package.
 BUNDLED_PATH = Path(__file__).with_name(f"{BUNDLED}{SUFFIX}")
 _MINIGO_SUFFIXES = (".minigo", ".pb", ".index", ".meta")
+# The fields of NetworkConfig that every file states. Any later field is stated only where it is
+# not at its default, and has its default where a file is silent.
+_FIRST_FIELDS = (
+    "architecture",
+    "input_features",
+    "board_size",
+    "trunk_layers",
+    "conv_width",
+    "fc_width",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,7 +64,7 @@ def dumps(model: Model) -> bytes:
     tensors = {name: np.array(tensor, order="C") for name, tensor in tensors.items()}
     metadata = {
         **model.extra_metadata,
-        **{key: str(getattr(model.config, key)) for key in _fields(model.config.architecture)},
+        **_stated_fields(model.config),
         "format": FORMAT,
         "format_version": str(FORMAT_VERSION),
         "step": str(model.step),
@@ -62,10 +73,37 @@ def dumps(model: Model) -> bytes:
     return safetensors.numpy.save(tensors, metadata)
 
 
-def _fields(architecture: str) -> list[str]:
-    """Those of NetworkConfig that a file of this architecture states."""
-    names = (field.name for field in dataclasses.fields(NetworkConfig))
-    return [name for name in names if architecture == "minigo" or name not in MINIGO_FIELDS]
+def _required_fields(architecture: str) -> tuple[str, ...]:
+    return _FIRST_FIELDS + (MINIGO_FIELDS if architecture == "minigo" else ())
+
+
+def _stated_fields(config: NetworkConfig) -> dict[str, str]:
+    required = _required_fields(config.architecture)
+    return {
+        field.name: str(getattr(config, field.name))
+        for field in dataclasses.fields(config)
+        if field.name in required or getattr(config, field.name) != field.default
+    }
+
+
+def _take_config(metadata: dict[str, str]) -> NetworkConfig:
+    """The reverse of `_stated_fields`. It removes them from `metadata`."""
+    required = _required_fields(metadata["architecture"])
+    values: dict[str, Any] = {}
+    for field in dataclasses.fields(NetworkConfig):
+        if field.name in required or field.name in metadata:
+            kind: Any = type(field.default)
+            text = metadata.pop(field.name)
+            values[field.name] = text == "True" if kind is bool else kind(text)
+    return NetworkConfig(**values)
+
+
+def custom_trunk_needed(name: object = "the model") -> CustomCodeError:
+    """The refusal of a model whose trunk is a user's code, if that code was not given."""
+    return CustomCodeError(
+        f"{name} has a custom trunk, so it needs --custom=FILE.py with the `trunk` that it was "
+        "made with (in Python: trunk= of dual_net.load_evaluator or EstimatorConfig)"
+    )
 
 
 def numbered_models(folder: Path) -> dict[int, Path]:
@@ -125,19 +163,18 @@ def load(path: str | os.PathLike[str]) -> Model:
         cause = "it is damaged or not a safetensors file"
     except (OSError, ValueError) as error:
         cause = str(error)
-    raise InputError(f"cannot load model {path}: {cause}")
+    raise DamagedFileError(f"cannot load model {path}: {cause}")
 
 
 def _assemble(tensors: dict[str, np.ndarray], metadata: dict[str, str]) -> Model:
     if metadata.pop("crc32") != _checksum(tensors):
         raise InputError("it is damaged (wrong checksum)")
-    fields: dict[str, Any] = {}
-    for key in _fields(metadata["architecture"]):
-        kind, text = type(getattr(NetworkConfig, key)), metadata.pop(key)
-        fields[key] = text == "True" if kind is bool else kind(text)
-    config = NetworkConfig(**fields)
+    config = _take_config(metadata)
+    shapes = weight_shapes(config)
+    if config.custom_trunk:  # Only its code knows these shapes, and checks them when it is built.
+        shapes.update({x: tensors[x].shape for x in tensors if x.startswith(CUSTOM_PREFIX)})
     weights = {}
-    for name, shape in weight_shapes(config).items():
+    for name, shape in shapes.items():
         weights[name] = tensors.pop(name)
         if weights[name].shape != shape or weights[name].dtype != np.float32:
             raise InputError(f"{name} is not float32 of shape {shape}")

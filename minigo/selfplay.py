@@ -5,8 +5,9 @@ import dataclasses
 import numpy as np
 
 from minigo import feature_sets, features, resignation, symmetries
-from minigo.config import SearchConfig, SelfPlayConfig
-from minigo.evaluator import Evaluator
+from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
+from minigo.errors import InputError
+from minigo.evaluator import Evaluator, UniformEvaluator
 from minigo.game import TrainingGame, colour_of_move
 from minigo.go import board as go
 from minigo.go import scoring
@@ -14,15 +15,11 @@ from minigo.go.position import finished_game
 from minigo.search.batch import SKIP, Search
 from minigo.search.tree import SearchResult
 
-# Under Gumbel search, an early move is now and then drawn from the softened prior instead.
-_OPENING_SHARE_OF_BOARD = 0.1
-_OPENING_SAMPLE_RATE = 0.15
-_OPENING_TEMPERATURE = 1.5
 # A few games get a far-off komi, which teaches the network to play from ahead and from behind.
 _WIDE_KOMI_RATE = 0.05
 _WIDE_KOMI_FACTOR = 8
-# Under Gumbel search, a decided game is played out for its ownership and score, but mostly
-# without search.
+# A decided game is played out for its ownership and score, but mostly without search if the
+# search method allows that.
 _DECIDED_VALUE = 0.95
 _DECIDED_PLIES = 4
 _DECIDED_SEARCH_RATE = 0.15
@@ -77,11 +74,6 @@ class SelfPlay:
         slots = min(config.parallel_games, num_games or config.parallel_games)
         self._config = config
         self.readouts = search.num_readouts
-        self._is_puct = search.is_puct
-        area, cutoff = config.board_size**2, config.softpick_move_cutoff
-        self._opening_moves = int(_OPENING_SHARE_OF_BOARD * area)
-        if search.is_puct:
-            self._opening_moves = area // 24 * 2 if cutoff is None else cutoff
         self.resign_threshold = search.resign_threshold  # It may be moved between steps.
         self._resigns = search.resign_threshold > resignation.NEVER
         self._rng = rng
@@ -132,7 +124,7 @@ class SelfPlay:
     def _effort(self, notes: _Notes) -> tuple[int, bool]:
         """The next move's readouts, and whether that is a full search, with noise and a record."""
         config, rng = self._config, self._rng
-        decided = notes.decided_plies >= _DECIDED_PLIES and not self._is_puct
+        decided = notes.decided_plies >= _DECIDED_PLIES and self._search.method.skips_decided_games
         if decided and rng.random() >= _DECIDED_SEARCH_RATE:
             return 0, False
         if notes.values and config.fastplay_frequency and rng.random() < config.fastplay_frequency:
@@ -152,16 +144,10 @@ class SelfPlay:
         self._playing[slot] = _Notes(may_resign)
 
     def _choose(self, slot: int, move_number: int, result: SearchResult) -> int:
-        """The move to play. Under PUCT's soft pick it also softens the game's policy target."""
-        if move_number < self._opening_moves:
-            odds = np.zeros(0)
-            if self._is_puct:
-                odds = result.policy[slot] ** self._config.policy_softmax_temp
-                result.policy[slot], odds = odds / odds.sum(), odds[:-1]
-            elif self._rng.random() < _OPENING_SAMPLE_RATE:
-                odds = result.prior[slot].astype(np.float64) ** (1 / _OPENING_TEMPERATURE)
-            if odds.any():
-                return int(self._rng.choice(len(odds), p=odds / odds.sum()))
+        """The move that search chose, unless the opening is varied."""
+        odds = self._search.method.opening_odds(self._config, move_number, result, slot)
+        if odds is not None and odds.any():
+            return int(self._rng.choice(len(odds), p=odds / odds.sum()))
         return int(result.action[slot])
 
     def _finish_game(
@@ -176,7 +162,9 @@ class SelfPlay:
         num_planes = feature_sets.num_planes(input_features)
         planes = np.empty((length, size * size, num_planes), np.uint8)
         start, identity = go.new_boards(1, size, game.komi)[0], symmetries.permutations(size)[0]
-        features.encode_game(start, moves, identity, legal, planes)
+        features.encode_game(
+            feature_sets.number(input_features), start, moves, identity, legal, planes
+        )
         targets = value_targets(np.array(notes.values), game.winner, self._config.outcome_weight)
         recorded = np.array(list(notes.policies))
         tests_resigning = self._resigns and not notes.may_resign
@@ -194,3 +182,29 @@ class SelfPlay:
             bleakest=resignation.bleakest(notes.searched, game.winner) if tests_resigning else None,
             estimates=tuple(notes.values),
         )
+
+
+def self_play(
+    evaluator: Evaluator,
+    games: int,
+    config: SelfPlayConfig | None = None,
+    search: SearchConfig | None = None,
+    *,
+    seed: int | None = None,
+) -> list[TrainingGame]:
+    """Plays an evaluator against itself, and returns the games with their training targets."""
+    if games < 1:
+        raise InputError(f"self-play needs at least one game, not {games}")
+    rng = np.random.default_rng(seed)
+    playing = SelfPlay(config or SelfPlayConfig(), search or SearchConfig(), rng, games)
+    finished: list[TrainingGame] = []
+    while not playing.done:
+        finished += playing.step(evaluator)
+    return finished
+
+
+def warm_up() -> None:
+    """Uses the kernels of self-play and of each search method once."""
+    config = SelfPlayConfig(board_size=5)
+    for method in SEARCHES:
+        self_play(UniformEvaluator(), 1, config, SearchConfig(1, search=method), seed=0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from typing import Any
 
 INTERLEAVED_FILES = 16  # read side by side when shuffling
 
@@ -23,6 +24,10 @@ class InputConfig:
     shuffle_buffer_size: int = 20_000
     random_rotation: bool = True
     filter_amount: float = 1.0  # the share of examples kept, drawn anew on each pass
+
+    def changed(self, **changes: Any) -> InputConfig:
+        """A copy with other values for some fields. A value of None changes nothing."""
+        return dataclasses.replace(self, **{k: v for k, v in changes.items() if v is not None})
 
 
 AS_RECORDED = InputConfig(shuffle_examples=False, random_rotation=False)

@@ -15,7 +15,7 @@ from preprocessing.schema import Shape
 
 
 def infer_shape(x: bytes, pi: bytes) -> Shape:
-    """The policy's length gives the board, and then the number of planes names their set."""
+    """The policy's length gives the board. The set is the first that has so many planes."""
     points = len(pi) // 4 - 1
     size = math.isqrt(max(0, points))
     if size * size != points or not MIN_BOARD_SIZE <= size <= MAX_BOARD_SIZE:

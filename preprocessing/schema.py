@@ -36,6 +36,31 @@ BLEAKEST_KEY = "bleakest_q"  # `Bleakest.value`, or NOT_MEASURED unless the game
 NOT_MEASURED = 2.0
 MOVES_KEY = "game_moves"
 OPTIONAL_KEYS = (BLEAKEST_KEY, MOVES_KEY)
+# Every record of ours has these. Any other key may be absent, and then has its `defaults`. So a new
+# key goes into one of the lists above and into `defaults`, and never here.
+REQUIRED_KEYS = (
+    "x",
+    "pi",
+    "legal",
+    "ownership",
+    "game_id",
+    "input_features",
+    "input_layout",
+    "outcome",
+    "value_target",
+    "score",
+    "komi",
+    "policy_weight",
+    "value_weight",
+    "score_weight",
+    "ownership_weight",
+    "format_version",
+    "board_size",
+    "move_number",
+    "to_play",
+    "game_length",
+    "game_evaluations",
+)
 
 
 class Shape(NamedTuple):
@@ -84,7 +109,10 @@ class Examples(NamedTuple):
 
 
 def defaults(shape: Shape) -> dict[str, Any]:
-    """What stands for each key that Minigo's records lack. Absent targets get no weight."""
+    """What stands for each key that Minigo's records or older ones of ours may lack.
+
+    Absent targets get no weight.
+    """
     points = shape.board_size**2
     return {
         **dict.fromkeys(TEXT_KEYS, b""),
@@ -116,14 +144,14 @@ def to_examples(columns: Mapping[str, Any]) -> Examples:
     from_minigo = 1 - abs(columns["to_play"])
     sign = columns["to_play"] + from_minigo * (2 * columns["black_to_play"] - 1)
     return Examples(
-        columns["x"],
-        -sign * columns["komi"],
-        columns["legal"],
-        columns["pi"],
-        sign * (columns["value_target"] + from_minigo * columns["outcome"]),
-        sign * columns["score"],
-        sign[:, None] * columns["ownership"],
-        *(columns[key] for key in WEIGHT_KEYS),
+        planes=columns["x"],
+        komi=-sign * columns["komi"],
+        legal=columns["legal"],
+        policy=columns["pi"],
+        value=sign * (columns["value_target"] + from_minigo * columns["outcome"]),
+        score=sign * columns["score"],
+        ownership=sign[:, None] * columns["ownership"],
+        **{key: columns[key] for key in WEIGHT_KEYS},
     )
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
+import os
 from typing import Any, Dict, Iterable, Iterator, List, NamedTuple
 
 import numpy as np
 
-from minigo.errors import InputError
+from minigo.errors import DamagedFileError, InputError, NewerFormatError
 from minigo.game import TrainingGame, colour_of_move
-from preprocessing import minigo_records, schema, tfrecord
+from preprocessing import minigo_records, remote, schema, tfrecord
 from preprocessing.remote import Location
 from preprocessing.schema import Examples, Shape
 
@@ -112,17 +113,22 @@ def dumps(games: Iterable[TrainingGame]) -> bytes:
     return tfrecord.dumps(itertools.chain.from_iterable(map(encode_game, games)))
 
 
+def write_games(games: Iterable[TrainingGame], path: str | os.PathLike[str]) -> None:
+    """Publishes games as one shard, at a local path or a URL. Name it `*.tfrecord.zz`."""
+    remote.publish(remote.locate(os.fspath(path)), dumps(games))
+
+
 def _parse(records: list[bytes]) -> Columns:
     """All our keys, or only Minigo's if the records have none of the others."""
     features = tfrecord.parse_columns(records)
     versions = features["format_version"].int64_list.value if "format_version" in features else ()
     if max(versions, default=0) > schema.FORMAT_VERSION:
-        raise InputError(f"its format version {max(versions)} needs a newer minigo")
+        raise NewerFormatError(f"its format version {max(versions)} needs a newer minigo")
     is_ours = any(key in _LISTS and key not in schema.MINIGO_KEYS for key in features)
     columns = {}
     for key in _LISTS if is_ours else schema.MINIGO_KEYS:
         columns[key] = getattr(features[key], _LISTS[key]).value[:] if key in features else []
-        if len(columns[key]) < len(records) and key in schema.OPTIONAL_KEYS:
+        if len(columns[key]) < len(records) and key not in schema.REQUIRED_KEYS:
             del columns[key]
         elif len(columns[key]) < len(records):
             raise InputError(f"a record lacks the key {key!r}")
@@ -161,7 +167,10 @@ def _summary(columns: Columns, row: int) -> GameSummary:
     name, length = columns["game_id"][row].decode(errors="replace"), columns["game_length"][row]
     bleakest = columns[schema.BLEAKEST_KEY][row]
     return GameSummary(
-        *(name, length, columns["outcome"][row], columns["game_evaluations"][row]),
+        game_id=name,
+        length=length,
+        outcome=columns["outcome"][row],
+        evaluations=columns["game_evaluations"][row],
         bleakest=bleakest if abs(bleakest) <= 1 else None,
         # No move followed its last position.
         resigned=bool(name) and columns["move_number"][row] == length,
@@ -206,7 +215,8 @@ def _naming(path: Location) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"cannot read {path}: {error}") from None
+        kind = NewerFormatError if isinstance(error, NewerFormatError) else DamagedFileError
+        raise kind(f"cannot read {path}: {error}") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 

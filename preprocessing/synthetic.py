@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from minigo.architecture import NetworkConfig
 from preprocessing.schema import WEIGHT_KEYS, Examples, Shape
 
 
@@ -24,3 +25,11 @@ def batch(shape: Shape, size: int, seed: int | None = None) -> Examples:
         ownership=uniform(*arrays["ownership"]),
         **{key: np.ones(size, np.float32) for key in WEIGHT_KEYS},
     )
+
+
+def positions(config: NetworkConfig, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Planes and komi on which to compare two ways of running a network, always the same."""
+    rng, size = np.random.default_rng(0), config.board_size
+    planes = (rng.random((count, size, size, config.num_planes)) < 0.15).astype(np.uint8)
+    planes[..., config.turn_plane] = np.arange(count)[:, None, None] % 2
+    return planes, rng.uniform(-8, 8, count).astype(np.float32)

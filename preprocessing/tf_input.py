@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
+import numbers
 import os
 import sys
-from typing import Sequence, Union
+from typing import Any, Sequence, Union
 
 import tensorflow as tf
 
 from minigo import symmetries
+from minigo.errors import InputError
 from preprocessing import record_files, schema
 from preprocessing.config import AS_RECORDED, INTERLEAVED_FILES, InputConfig
 from preprocessing.record_files import RecordFiles
 from preprocessing.schema import Examples, Shape
 
 # Files, folders or globs, local or gs://; or a survey of them, which saves checking them again.
-Records = Union[RecordFiles, str, Sequence[str]]
+_Name = Union[str, os.PathLike]
+Records = Union[RecordFiles, _Name, Sequence[_Name]]
 
 _BLOCK_RECORDS = 64  # Handing records between threads one by one costs more than parsing them.
 _THREADS = min(os.cpu_count() or 1, 16)
@@ -24,18 +27,29 @@ _DEVICE_LOOP_PREFETCH = 64  # batches; a loop on the device takes them in bursts
 
 
 def get_input_tensors(
-    records: Records,
-    batch_size: int,
+    records: Records | int,
+    batch_size: int | Records,
     config: InputConfig | None = None,
     *,
     repeat: bool = False,
     seed: int | None = None,
+    shuffle_examples: bool | None = None,
+    shuffle_buffer_size: int | None = None,
+    random_rotation: bool | None = None,
+    filter_amount: float | None = None,
 ) -> tf.data.Dataset:
     """Batches of `Examples`. With `repeat` all shapes are static; else the last batch may be short.
 
-    A damaged file among good ones is named on stderr and skipped.
+    The batch size may also come first, as in Minigo. The last four arguments override those fields
+    of `config`. A damaged file among good ones is named on stderr and skipped.
     """
-    config, files = config or InputConfig(), _surveyed(records)
+    config = (config or InputConfig()).changed(
+        shuffle_examples=shuffle_examples,
+        shuffle_buffer_size=shuffle_buffer_size,
+        random_rotation=random_rotation,
+        filter_amount=filter_amount,
+    )
+    files, batch_size = _files_and_batch_size(records, batch_size)
     dataset = _serialised(files, config, seed)
     if repeat:
         dataset = dataset.repeat()
@@ -56,32 +70,62 @@ def get_input_tensors(
 
 
 def get_tpu_input_tensors(
-    records: Records,
-    batch_size: int,
+    records: Records | int,
+    batch_size: int | Records,
     config: InputConfig | None = None,
     *,
     repeat: bool = True,
     seed: int | None = None,
+    shuffle_examples: bool | None = None,
+    shuffle_buffer_size: int | None = None,
+    random_rotation: bool | None = None,
+    filter_amount: float | None = None,
 ) -> tf.data.Dataset:
-    """Endless batches of static shape, each for one core."""
+    """Endless batches of static shape, each for one core. The arguments are as above."""
+    config = (config or InputConfig()).changed(
+        shuffle_examples=shuffle_examples,
+        shuffle_buffer_size=shuffle_buffer_size,
+        random_rotation=random_rotation,
+        filter_amount=filter_amount,
+    )
     dataset = get_input_tensors(records, batch_size, config, repeat=repeat, seed=seed)
     return dataset.prefetch(_DEVICE_LOOP_PREFETCH)
 
 
 def get_ipu_input_tensors(
-    records: Records,
-    batch_size: int,
+    records: Records | int,
+    batch_size: int | Records,
     config: InputConfig | None = None,
     *,
     repeat: bool = True,
     seed: int | None = None,
+    shuffle_examples: bool | None = None,
+    shuffle_buffer_size: int | None = None,
+    random_rotation: bool | None = None,
+    filter_amount: float | None = None,
 ) -> tf.data.Dataset:
     """Endless batches of static shape, each for one replica; an infeed must never run dry.
 
     By default nothing is shuffled or turned: chunks come shuffled, and the host is the bottleneck.
     """
-    config = config or AS_RECORDED
+    config = (config or AS_RECORDED).changed(
+        shuffle_examples=shuffle_examples,
+        shuffle_buffer_size=shuffle_buffer_size,
+        random_rotation=random_rotation,
+        filter_amount=filter_amount,
+    )
     return get_tpu_input_tensors(records, batch_size, config, repeat=repeat, seed=seed)
+
+
+def _files_and_batch_size(first: Any, second: Any) -> tuple[RecordFiles, int]:
+    """From the two, in either order."""
+    records, size = (second, first) if isinstance(first, numbers.Integral) else (first, second)
+    is_size = isinstance(size, numbers.Integral) and int(size) > 0
+    if not is_size or isinstance(records, numbers.Integral):
+        raise InputError(
+            f"give records and a batch size above 0, not {first!r:.40} and {second!r:.40}"
+        )
+    return _surveyed(records), int(size)
 
 
 def _surveyed(records: Records) -> RecordFiles:

@@ -7,6 +7,7 @@ import importlib
 import json
 import signal
 import sys
+from types import ModuleType
 from typing import Sequence
 
 from flags.settings import Settings
@@ -39,13 +40,24 @@ def _show_help(text: str) -> None:
         console.say(text)
 
 
+def _command_help(name: str, command: ModuleType, settings: Settings, is_full: bool) -> str:
+    usage = " ".join(filter(None, ["usage: minigo", name, command.ARGUMENTS, "[flags]"]))
+    parts = [usage, (command.__doc__ or "").strip()]
+    if is_full or not hasattr(command, "MAIN_FLAGS"):
+        parts.append(settings.help())
+    else:
+        parts.append(f"Main flags:\n{settings.help(command.MAIN_FLAGS)}")
+        parts.append(f"`minigo {name} --helpfull` lists all its flags, by topic.")
+    return "\n\n".join(parts)
+
+
 def _dispatch(argv: Sequence[str]) -> None:
     name, *arguments = argv or ["--help"]
     if name in _HELP_WORDS or name == "help":
         rows = "\n".join(f"  {command:13} {text}" for command, text in COMMANDS.items())
         _show_help(
             f"usage: minigo COMMAND [flags], or minigo --version\n\n{rows}\n\n"
-            "`minigo COMMAND --help` lists its flags."
+            "`minigo COMMAND --help` lists its main flags, and --helpfull all of them."
         )
         return
     if name in ("--version", "-version"):
@@ -65,8 +77,7 @@ def _dispatch(argv: Sequence[str]) -> None:
     flags = [word for word in arguments if word not in _HELP_WORDS]
     settings = Settings(name, command.FLAGS, flags, getattr(command, "DEFAULTS", None))
     if flags != arguments:
-        usage = " ".join(filter(None, ["usage: minigo", name, command.ARGUMENTS, "[flags]"]))
-        _show_help(f"{usage}\n\n{(command.__doc__ or '').strip()}\n\n{settings.help()}")
+        _show_help(_command_help(name, command, settings, is_full="--helpfull" in arguments))
         return
     if settings.positional and not command.ARGUMENTS:
         raise InputError(f"`{name}` takes only flags, but was given {settings.positional[0]!r}")

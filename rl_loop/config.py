@@ -1,4 +1,4 @@
-"""Settings of matches and of the loop. `flags.definitions` has their defaults and meanings."""
+"""Settings of the loop. `flags.definitions` has their defaults and meanings."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dual_net.config import DeviceConfig, SummaryConfig, TrainingConfig
+from dual_net.custom_file import CustomFile
 from minigo.architecture import NetworkConfig
-from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.config import MatchConfig, SearchConfig, SelfPlayConfig
 from preprocessing.config import BigtableConfig, WindowConfig
 
 CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
@@ -27,17 +28,9 @@ def available_cores() -> int:
 
 
 @dataclasses.dataclass(frozen=True)
-class MatchConfig:
-    board_size: int
-    komi: float
-    num_evaluation_games: int
-    opening_moves: int
-    parallel_games: int
-    max_game_length: int = 0
-
-
-@dataclasses.dataclass(frozen=True)
 class RatingConfig:
+    """How the loop rates its generations."""
+
     match: MatchConfig
     search: SearchConfig
     eval_share: float
@@ -48,6 +41,8 @@ class RatingConfig:
 
 @dataclasses.dataclass(frozen=True)
 class RayConfig:
+    """The Ray cluster, and what each worker takes of it."""
+
     ray_address: str
     ray_cpus_per_worker: float
     ray_gpus_per_worker: float
@@ -57,6 +52,8 @@ class RayConfig:
 
 @dataclasses.dataclass(frozen=True)
 class StorageConfig:
+    """How much of a run stays on disk."""
+
     keep_data_mb: float
     keep_sgf_files: int
     keep_checkpoint_max: int
@@ -74,6 +71,8 @@ class Stage(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class LoopConfig:
+    """All settings of a run. `flags.definitions` says what the plain fields mean."""
+
     network: NetworkConfig
     search: SearchConfig
     selfplay: SelfPlayConfig
@@ -101,3 +100,4 @@ class LoopConfig:
     false_resign_pct: float = 0.0
     stages: tuple[Stage, ...] = ()
     stall_seconds: float = 600.0
+    custom: CustomFile | None = None

@@ -45,8 +45,9 @@ def describe_losses(losses: dict[str, float]) -> str:
         "value_loss": "value {:.3f}",
         "ownership_loss": "ownership {:.3f}",
         "score_error": "score off by {:.1f}",
+        "extra_loss": "extra {:.3f}",
     }
-    return ", ".join(form.format(losses[name]) for name, form in forms.items() if losses[name])
+    return ", ".join(form.format(losses[name]) for name, form in forms.items() if losses.get(name))
 
 
 def warn_of_network_flags(names: list[str], model: object) -> None:

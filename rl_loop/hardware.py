@@ -12,8 +12,12 @@ from rl_loop import console
 
 # The device flags that matter for playing.
 PLAYING_FLAGS = (
-    *("keras_backend", "use_gpu", "gpu_device_list"),
-    *("emulate_device", "precision", "xla"),
+    "keras_backend",
+    "use_gpu",
+    "gpu_device_list",
+    "emulate_device",
+    "precision",
+    "xla",
 )
 # Enough that a GPU has the next batch waiting whenever it ends one.
 GPU_SEARCH_THREADS = 4

@@ -9,8 +9,8 @@ from minigo import growth, model_file
 from minigo.architecture import LIMITS
 from minigo.errors import InputError
 from rl_loop.config import LoopConfig, Stage
-from rl_loop.run_directory import RunDirectory
-from rl_loop.state import LoopState
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.state import LoopState
 
 _LIMITS = {
     "blocks": LIMITS["trunk_layers"],

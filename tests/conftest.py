@@ -13,7 +13,7 @@ from dual_net import runtime
 from minigo import model_file, warmup
 from preprocessing import shards
 from rl_loop import cli
-from rl_loop.run_directory import RunDirectory
+from rl_loop.run.run_directory import RunDirectory
 from tests import services
 from tests.helpers import ROOT, STORED_RUN, TINY, play_games, require
 
@@ -21,6 +21,12 @@ os.environ["NO_GCE_CHECK"] = "true"  # Nothing may ask a cloud's metadata server
 os.environ.pop("BOARD_SIZE", None)
 # Before any test module imports TensorFlow, so that it runs as in the product.
 runtime.start(cpus=2)
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in ("cluster", "environments"):
+            item.add_marker(pytest.mark.integration)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -20,12 +20,13 @@ from minigo.go.position import Position
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.selfplay import SelfPlay
 from preprocessing import schema
-from rl_loop import engines
+from rl_loop.evaluation import engines
 from tests.reference.go import NaiveGame
 
 ROOT = Path(__file__).parents[1]
 STORED_RUN = ROOT / "tests" / "stored" / "version_1" / "run"  # six generations on 5x5
 MINIGO = [sys.executable, "-m", "rl_loop"]
+CUSTOM = f"--custom={ROOT / 'tests' / 'custom_network.py'}"
 TINY = NetworkConfig(board_size=5, trunk_layers=1, conv_width=16, fc_width=16)
 
 
@@ -139,9 +140,9 @@ def replay_sgf(data):
     return record.get_root(), board, actions
 
 
-def run_process(*arguments, program=MINIGO, **options):
+def run_process(*arguments, program=MINIGO, cwd=ROOT, **options):
     command = [*program, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=400, cwd=ROOT, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=400, cwd=cwd, **options)
 
 
 def run_json(*arguments, **options):

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from rl_loop.run_directory import RunDirectory
+from rl_loop.run.run_directory import RunDirectory
 from tests.helpers import MINIGO
 
 PARTS = 6

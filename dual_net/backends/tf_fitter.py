@@ -51,6 +51,7 @@ class Fitter:
     def __init__(self, model: keras.Model, plan: Plan) -> None:
         self._model = model
         self._plan = plan
+        self._to_keras = objective.batch_converter(model)
         self._steps_per_call = 1
         if not plan.graphcore:
             loop = _train_loop(model, plan)
@@ -71,7 +72,7 @@ class Fitter:
         """Leaves out the first `skip` steps' batches."""
 
         def make() -> tf.data.Dataset:
-            return input_fn().skip(skip * self._plan.replicas).map(objective.to_keras)
+            return input_fn().skip(skip * self._plan.replicas).map(self._to_keras)
 
         return self._fit(make, steps, hooks)
 
@@ -107,7 +108,7 @@ class Fitter:
     def _from_numpy(self, batches: Sequence[Examples]) -> tf.data.Dataset:
         """Unlike a generator, this needs no tracing, and can be sent to a remote host."""
         stacked = tf.nest.map_structure(
-            lambda *arrays: np.stack(arrays), *map(objective.to_keras, batches)
+            lambda *arrays: np.stack(arrays), *map(self._to_keras, batches)
         )
         dataset = tf.data.Dataset.from_tensor_slices(stacked)
         # An infeed reads ahead, and must never run dry.

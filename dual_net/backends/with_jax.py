@@ -101,6 +101,7 @@ class Fitter:
     def __init__(self, model: keras.Model, plan: Plan) -> None:
         self._model = model
         self._plan = plan
+        self._to_keras = objective.batch_converter(model)
 
     @staticmethod
     def compile_options(plan: Plan) -> dict[str, Any]:
@@ -126,4 +127,4 @@ class Fitter:
     def _whole(self, batches: Sequence[Examples]) -> Iterator[Any]:
         replicas = self._plan.replicas
         for at in range(0, len(batches), replicas):
-            yield objective.to_keras(schema.join(batches[at : at + replicas]))
+            yield self._to_keras(schema.join(batches[at : at + replicas]))

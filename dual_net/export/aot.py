@@ -18,12 +18,18 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
+from dual_net.config import TrunkFunction
 from minigo import files
 from minigo.compiled_library import LIBRARY_NAME, CompiledLibrary
 from minigo.errors import InputError, MinigoError
 from minigo.model_file import Model
 
 _SOURCES = Path(__file__).parent
+_COMPILER_OPTIONS = (
+    "-std=c++17 -O2 -DNDEBUG -w -shared -fPIC -fvisibility=hidden -ffunction-sections "
+    "-fdata-sections -s "
+    "-Wl,--gc-sections,--no-undefined,--exclude-libs,ALL,-Bsymbolic,-z,noexecstack"
+)
 _REPLACED_HEADERS = (
     "absl/container/flat_hash_map.h",
     "absl/log/check.h",
@@ -66,7 +72,13 @@ def host_cpu() -> str:
     return "x86-64-v3" if {"avx2", "fma", "bmi2"} <= features else "x86-64"
 
 
-def export(model: Model, target: Path, batch_size: int, cpu: str | None = None) -> Exported:
+def export(
+    model: Model,
+    target: Path,
+    batch_size: int,
+    cpu: str | None = None,
+    trunk: TrunkFunction | None = None,
+) -> Exported:
     """Publishes a checked library and its header, in the folder `target` or as `target`, a *.so."""
     compiler, cpu = find_compiler(), cpu or host_cpu()
     library = target if target.suffix == ".so" else target / LIBRARY_NAME
@@ -76,12 +88,12 @@ def export(model: Model, target: Path, batch_size: int, cpu: str | None = None) 
 
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        saved_model.write(model, folder / "saved", batch_size)
+        saved_model.write(model, folder / "saved", batch_size, trunk)
         _compile_graph(folder, cpu)
         interface = _interface(model, batch_size).encode()
         (folder / "library.h").write_bytes(interface)
         _link(folder, compiler, cpu)
-        error = check.against(model, CompiledLibrary(folder / LIBRARY_NAME).evaluate)
+        error = check.against(model, CompiledLibrary(folder / LIBRARY_NAME).evaluate, trunk)
         files.publish(header, interface)
         files.publish(library, (folder / LIBRARY_NAME).read_bytes())
     return Exported(library, header, error)
@@ -101,10 +113,17 @@ def _interface(model: Model, batch_size: int) -> str:
 def _compile_graph(folder: Path, cpu: str) -> None:
     """In a process of its own, since LLVM answers a wrong target by aborting."""
     command = [
-        *(sys.executable, "-m", "tensorflow.python.tools.saved_model_cli", "aot_compile_cpu"),
-        *("--dir=saved", "--tag_set=serve", "--signature_def_key=serving_default"),
-        *("--output_prefix=xla_output/network", "--cpp_class=Network"),
-        *(f"--target_triple={platform.machine()}-unknown-linux-gnu", f"--target_cpu={cpu}"),
+        sys.executable,
+        "-m",
+        "tensorflow.python.tools.saved_model_cli",
+        "aot_compile_cpu",
+        "--dir=saved",
+        "--tag_set=serve",
+        "--signature_def_key=serving_default",
+        "--output_prefix=xla_output/network",
+        "--cpp_class=Network",
+        f"--target_triple={platform.machine()}-unknown-linux-gnu",
+        f"--target_cpu={cpu}",
     ]
     _call(command, folder, f"XLA cannot compile for the processor {cpu!r}")
 
@@ -117,14 +136,12 @@ def _link(folder: Path, compiler: Sequence[str], cpu: str) -> None:
     assert spec
     tensorflow = Path(spec.origin or "").parent
     includes = (folder, _SOURCES, tensorflow / "include", tensorflow / "xla_aot_runtime_src")
-    command = [
-        *(*compiler, "-std=c++17", "-O2", "-DNDEBUG", "-w", *([f"-march={cpu}"] if cpu else [])),
-        *("-shared", "-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections"),
-        *("-Wl,--gc-sections,--no-undefined,--exclude-libs,ALL,-Bsymbolic,-z,noexecstack", "-s"),
-        *(f"-I{path}" for path in includes),
-        *(str(_SOURCES / "library.cc"), *map(str, sorted(folder.glob("xla_output/*.o")))),
-        *("-o", LIBRARY_NAME),
-    ]
+    command = [*compiler, *_COMPILER_OPTIONS.split()]
+    if cpu:
+        command.append(f"-march={cpu}")
+    command += [f"-I{path}" for path in includes]
+    command += map(str, [_SOURCES / "library.cc", *sorted(folder.glob("xla_output/*.o"))])
+    command += ["-o", LIBRARY_NAME]
     _call(command, folder, f"{compiler[0]} cannot build the library")
 
 

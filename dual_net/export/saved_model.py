@@ -10,29 +10,32 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from dual_net import network
+from dual_net import custom_trunk, network
+from dual_net.config import TrunkFunction
 from dual_net.export import check
 from minigo.architecture import folded_weights
-from minigo.evaluator import Prediction
+from minigo.evaluator import Prediction, RawOutputs
 from minigo.model_file import Model
 from preprocessing import remote
 
 
-def write(model: Model, folder: Path, batch_size: int | None = None) -> None:
+def write(
+    model: Model, folder: Path, batch_size: int | None = None, trunk: TrunkFunction | None = None
+) -> None:
     """Its serving signature maps `planes` and `komi` to `policy` and the fields of `Prediction`."""
+    custom_trunk.require_fit(model, trunk)
     size = model.config.board_size
     signature = [
         tf.TensorSpec([batch_size, size, size, model.config.num_planes], tf.uint8, "planes"),
         tf.TensorSpec([batch_size], tf.float32, "komi"),
     ]
-    folded = network.build(model.config, folded=True)
+    folded = network.build(model.config, folded=True, trunk=trunk)
     network.assign(network.named_variables(folded), folded_weights(model.weights))
 
     @tf.function(input_signature=signature)
     def forward(planes: Any, komi: Any) -> list[Any]:
         raw = folded({"planes": planes, "komi": komi[:, None]}, training=False)
-        value, ownership = tf.tanh(raw["value"][:, 0] / 2), tf.tanh(raw["ownership"] / 2)
-        return [raw["policy"], value, raw["score"][:, 0] * size, ownership]
+        return list(RawOutputs(**raw).decode(tf.tanh))
 
     frozen = convert_variables_to_constants_v2(forward.get_concrete_function())
 
@@ -43,13 +46,15 @@ def write(model: Model, folder: Path, batch_size: int | None = None) -> None:
 
     module = tf.Module()
     module.serve = serve
-    tf.saved_model.save(module, str(folder), signatures=serve)
+    # Nothing is trained through it, and some layers' own gradients cannot be saved.
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(folder), signatures=serve, options=options)
 
 
-def export(model: Model, target: remote.Location) -> float:
+def export(model: Model, target: remote.Location, trunk: TrunkFunction | None = None) -> float:
     """Publishes a checked SavedModel as the folder `target`, and returns its largest error."""
     with tempfile.TemporaryDirectory() as name, tf.device("/cpu:0"):
-        write(model, Path(name))
+        write(model, Path(name), trunk=trunk)
         loaded = tf.saved_model.load(name)
 
         def evaluate(planes: np.ndarray, komi: np.ndarray) -> Prediction:
@@ -57,7 +62,7 @@ def export(model: Model, target: remote.Location) -> float:
             outputs = loaded.signatures["serving_default"](**inputs)
             return Prediction(*(outputs[field].numpy() for field in Prediction._fields))
 
-        error = check.against(model, evaluate)
+        error = check.against(model, evaluate, trunk)
         written = [path for path in Path(name).rglob("*") if path.is_file()]
         written.sort(key=lambda path: path.name == "saved_model.pb")  # It goes last.
         for path in written:

@@ -47,9 +47,9 @@ class Position:
         return legal_moves(self.board)
 
     def copy(self) -> Self:
-        twin = copy.copy(self)
-        twin.board = np.array([self.board], go.BOARD)[0]
-        return twin
+        duplicate = copy.copy(self)
+        duplicate.board = np.array([self.board], go.BOARD)[0]
+        return duplicate
 
     def neighbours(self, actions: Iterable[int]) -> set[int]:
         """The points next to any of these."""
@@ -113,7 +113,11 @@ class Position:
         """[N, N, P] uint8, the network's input."""
         size = self.board_size
         planes = np.empty((size * size, feature_sets.num_planes(input_features)), np.uint8)
-        features.encode(self.board, self.legal_moves(), symmetries.permutations(size)[0], planes)
+        feature_set, identity = (
+            feature_sets.number(input_features),
+            symmetries.permutations(size)[0],
+        )
+        features.encode(feature_set, self.board, self.legal_moves(), identity, planes)
         return planes.reshape(size, size, -1)
 
     def pass_alive(self) -> np.ndarray:
@@ -139,3 +143,14 @@ def finished_game(board: go.Board, black: str, white: str, resigned: int = 0) ->
     moves = tuple(board.moves[: board.num_moves].tolist())
     score = float(scoring.score(board))
     return Game(int(board.width), float(board.komi), moves, score, resigned, black, white)
+
+
+def warm_up() -> None:
+    """Uses each kernel behind `Position` once."""
+    position = Position(5)
+    position.play(0)
+    position.play(1, may_repeat=True)
+    position.planes()
+    position.pass_alive()
+    position.is_over()
+    position.score()

@@ -1,7 +1,6 @@
 """GTP's commands. Each is a method that takes its arguments as text, and returns its reply."""
 
 import inspect
-import math
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -14,17 +13,15 @@ from minigo.architecture import NetworkConfig
 from minigo.config import EngineConfig, SearchConfig
 from minigo.errors import InputError
 from minigo.evaluator import Evaluator
-from minigo.game import BLACK, WHITE, from_gtp, to_gtp
+from minigo.game import BLACK, from_gtp, to_gtp
 from minigo.go import handicap
 from minigo.go.board import MAX_MOVES
-from minigo.go.position import IllegalMoveError, Position
-from minigo.gtp import counting, protocol, reports
-from minigo.gtp.clock import Clock, TimeControl
-from minigo.gtp.player import Limits, Player
-from minigo.gtp.table import Table
+from minigo.go.position import IllegalMoveError
+from minigo.gtp import protocol, reports
+from minigo.play.clock import TimeControl
+from minigo.play.session import Session
 from minigo.sgf import reading
 
-_CGOS_SECONDS = 5.0
 _COMMANDS: dict[str, Callable[..., str | None]] = {}
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -45,7 +42,7 @@ def _find(name: str) -> Callable[..., str | None] | None:
 
 
 class Engine:
-    """`caps_readouts` makes `num_readouts` a limit under a clock too."""
+    """A GTP engine: a `Session` behind text commands. The session explains `caps_readouts`."""
 
     def __init__(
         self,
@@ -61,16 +58,18 @@ class Engine:
         log: Callable[[str], None] = lambda line: None,
     ) -> None:
         self._connection = connection
-        self._evaluator = evaluator
-        self._fixed_size = network.fixed_size
-        self._search = search
-        self._config = config
-        self._caps_readouts = caps_readouts
-        self._rng = np.random.default_rng(seed)
         self._log = log
-        self._table = Table(network.board_size, komi)
-        self._set_time(TimeControl())
-        self._new_game()
+        self._session = Session(
+            evaluator,
+            network.board_size,
+            search,
+            config,
+            komi=komi,
+            fixed_size=network.fixed_size,
+            caps_readouts=caps_readouts,
+            seed=seed,
+        )
+        self._game = self._session.game
 
     def serve(self) -> None:
         """Answers commands until `quit` or the end of the input."""
@@ -98,14 +97,10 @@ class Engine:
 
     @property
     def _size(self) -> int:
-        return self._table.record.board_size
+        return self._session.board_size
 
     def _vertices(self, actions: Iterable[int]) -> str:
         return " ".join(to_gtp(action, self._size) for action in actions)
-
-    def _new_game(self) -> None:
-        self._player = Player(self._evaluator, self._search, self._config, self._size, self._rng)
-        self._set_time(self._time_control)
 
     # About the engine.
 
@@ -143,31 +138,26 @@ class Engine:
     @_command
     def boardsize(self, size: str, height: str | None = None) -> None:
         lines = protocol.integer(size.removeprefix("-"))
-        if size.startswith("-") or height not in (None, size) or not self._plays_on(lines):
+        is_square = height in (None, size)
+        if size.startswith("-") or not is_square or not self._session.plays_on(lines):
             raise InputError("unacceptable size")
-        self._table.clear(lines)
-        self._new_game()
-
-    def _plays_on(self, size: int) -> bool:
-        is_allowed = game.MIN_BOARD_SIZE <= size <= game.MAX_BOARD_SIZE
-        return is_allowed and self._fixed_size in (None, size)
+        self._session.new_game(lines)
 
     @_command
     def clear_board(self) -> None:
-        self._table.clear()
-        self._new_game()
+        self._session.new_game()
 
     @_command
     def komi(self, points: str) -> None:
-        self._table.set_komi(protocol.number(points, -game.MAX_KOMI, game.MAX_KOMI))
+        self._game.set_komi(protocol.number(points, -game.MAX_KOMI, game.MAX_KOMI))
 
     @_command
     def get_komi(self) -> str:
-        return f"{self._table.record.komi or 0:g}"
+        return f"{self._game.record.komi or 0:g}"
 
     @_command
     def kgs_rules(self, name: str) -> None:
-        self._table.set_rules(name)
+        self._game.set_rules(name)
 
     @_command
     def kgs_game_over(self) -> None:
@@ -179,7 +169,7 @@ class Engine:
         if vertex.lower() == "resign":
             return
         try:
-            self._table.play(player, from_gtp(vertex, self._size))
+            self._game.play(player, from_gtp(vertex, self._size))
         except InputError as error:
             is_well_formed = isinstance(error, IllegalMoveError) or vertex[1:].isdigit()
             raise InputError(
@@ -188,7 +178,7 @@ class Engine:
 
     @_command
     def undo(self) -> None:
-        self._table.undo()
+        self._game.undo()
 
     @_command
     def loadsgf(self, *words: str) -> str:
@@ -197,53 +187,40 @@ class Engine:
         number = max(1, protocol.integer(words[-1])) if has_number else MAX_MOVES + 1
         path = Path(" ".join(words[:-1] if has_number else words))
         try:
-            record = reading.first_game(path)
-            if not self._plays_on(record.board_size):
-                raise InputError(f"the model does not play on {record.board_size} lines")
-            self._table.load(record.before_move(number))
+            self._session.load(reading.first_game(path).before_move(number))
         except InputError as error:
             self._log(f"cannot load {str(path)[:200]!r}: {error}")
             raise InputError("cannot load file") from None
-        self._new_game()
-        return "black" if self._table.position().to_play == BLACK else "white"
+        return "black" if self._game.position().to_play == BLACK else "white"
 
     @_command
     def showboard(self) -> str:
-        return f"\n{game.diagram(self._table.position().stones)}"
+        return f"\n{game.diagram(self._game.position().stones)}"
 
     @_command
     def list_stones(self, colour: str) -> str:
-        stones = self._table.position().stones == protocol.colour(colour)
+        stones = self._game.position().stones == protocol.colour(colour)
         return self._vertices(np.flatnonzero(stones).tolist())
 
     @_command
     def fixed_handicap(self, stones: str) -> str:
         actions = handicap.fixed(self._size, protocol.integer(stones))
-        self._table.place_handicap(actions)
+        self._game.place_handicap(actions)
         return self._vertices(actions)
 
     @_command
     def set_free_handicap(self, *vertices: str) -> None:
-        self._table.place_handicap([from_gtp(vertex, self._size) for vertex in vertices])
+        self._game.place_handicap([from_gtp(vertex, self._size) for vertex in vertices])
 
     @_command
     def place_free_handicap(self, stones: str) -> str:
-        self._table.require_empty()
-        if not 2 <= protocol.integer(stones) < self._size**2:
-            raise InputError("invalid number of stones")
-        actions = self._player.handicap(int(stones))
-        self._table.place_handicap(actions)
-        return self._vertices(actions)
+        return self._vertices(self._session.place_own_handicap(protocol.integer(stones)))
 
     # Time.
 
-    def _set_time(self, control: TimeControl) -> None:
-        self._time_control = control
-        self._clocks = {side: Clock(control, self._config.lag_seconds) for side in (BLACK, WHITE)}
-
     @_command
     def time_settings(self, main: str, period: str, stones: str) -> None:
-        self._set_time(
+        self._session.set_time_control(
             TimeControl.canadian(
                 protocol.number(main), protocol.number(period), protocol.integer(stones)
             )
@@ -253,14 +230,14 @@ class Engine:
     def kgs_time_settings(self, system: str, *words: str) -> None:
         match system.lower(), words:
             case "none", ():
-                self._set_time(TimeControl())
+                self._session.set_time_control(TimeControl())
             case "absolute", (main,):
                 self.time_settings(main, "0", "0")
             case "canadian", (main, period, stones):
                 self.time_settings(main, period, stones)
             case "byoyomi", (main, period, periods):
                 stone = min(1, protocol.integer(periods))
-                self._set_time(
+                self._session.set_time_control(
                     TimeControl(protocol.number(main), protocol.number(period), stone, True)
                 )
             case _:
@@ -271,46 +248,31 @@ class Engine:
     @_command
     def time_left(self, colour: str, seconds: str, stones: str) -> None:
         left = max(0.0, protocol.number(seconds, low=-1e12))
-        self._clocks[protocol.colour(colour)].report(left, protocol.integer(stones))
+        self._session.clocks[protocol.colour(colour)].report(left, protocol.integer(stones))
 
     # Playing and analysing.
-
-    def _searchable(self, colour: int) -> Position:
-        position = self._table.position(colour)
-        if position.board.num_moves >= MAX_MOVES:
-            raise InputError(f"a game can have at most {MAX_MOVES} moves")
-        return position
 
     def _move(
         self, colour: int, request: reports.Request | None = None, cleanup: bool = False
     ) -> str:
         """Searches, reporting if there is a `request`, and plays."""
-        started, position, clock = time.monotonic(), self._searchable(colour), self._clocks[colour]
-        config, analysis = self._config, self._player.analysis
-        fixed = config.seconds_per_move or (_CGOS_SECONDS if config.cgos_mode else math.inf)
-        seconds = min(fixed, clock.budget(int((position.stones == 0).sum())))
-        counts = self._caps_readouts or seconds == math.inf
-        reporter = request and reports.Reporter(analysis, request, self._connection.stream)
+        session = self._session
+        session.searchable_position(colour)  # A refusal must come before the reply begins.
+        reporter = request and reports.Reporter(session.analysis, request, self._connection.stream)
 
         def should_stop() -> bool:
             if reporter:
                 reporter.if_due()
             return self._connection.is_interrupted
 
-        limits = Limits(
-            self._search.num_readouts if counts else math.inf, started + seconds, should_stop
-        )
-        move = self._player.choose(position, limits, request.bans if request else None, cleanup)
+        bans = request.bans if request else None
+        move = session.make_move(colour, bans=bans, cleanup=cleanup, should_stop=should_stop)
         if reporter:
             reporter.now()
-        if move:
-            self._table.play(colour, move.action)
-        clock.spend(time.monotonic() - started)
-        vertex = to_gtp(move.action, self._size) if move else "resign"
-        seconds, value = time.monotonic() - started, (move or analysis.root()).value
+        vertex = "resign" if move.action is None else to_gtp(move.action, self._size)
         self._log(
-            f"move {position.board.num_moves + 1}: {vertex}, after {analysis.readouts:,} readouts "
-            f"in {seconds:.2f} s; win rate {(1 + value) / 2:.0%}"
+            f"move {move.number}: {vertex}, after {move.readouts:,} readouts "
+            f"in {move.seconds:.2f} s; win rate {(1 + move.value) / 2:.0%}"
         )
         return vertex
 
@@ -323,12 +285,12 @@ class Engine:
         return self._move(protocol.colour(colour), cleanup=True)
 
     def _request(self, words: tuple[str, ...], is_kata: bool) -> reports.Request:
-        return reports.parse(words, is_kata, self._size, self._table.position().to_play)
+        return reports.parse(words, is_kata, self._size, self._game.position().to_play)
 
     def _analyze(self, request: reports.Request) -> None:
-        position, analysis = self._searchable(request.colour), self._player.analysis
+        self._session.start_analysis(request.colour, request.bans)
+        analysis = self._session.analysis
         reporter = reports.Reporter(analysis, request, self._connection.stream)
-        analysis.start(position, request.bans)
         while not self._connection.has_input:
             analysis.think()
             reporter.if_due()
@@ -359,20 +321,20 @@ class Engine:
 
     @_command
     def final_score(self) -> str:
-        score = counting.count(self._table.position(), self._evaluator).score
+        score = self._session.count().score
         return game.Game(self._size, 0, (), score).result
 
     @_command
     def final_status_list(self, status: str) -> str:
         if status.lower() not in ("alive", "dead", "seki"):
             raise InputError("syntax error: give alive, dead or seki")
-        count = counting.count(self._table.position(), self._evaluator)
+        count = self._session.count()
         chains = {"alive": count.alive, "dead": count.dead}.get(status.lower(), [])
         return "\n".join(map(self._vertices, chains))
 
     @_command
     def minigo_ownership(self) -> str:
-        owners = counting.network_ownership(self._table.position(), self._evaluator)
+        owners = self._session.ownership()
         rows = owners.reshape(self._size, self._size)
         return "".join(f"\n{' '.join(f'{owner:.2f}' for owner in row)}" for row in rows)
 

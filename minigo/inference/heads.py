@@ -1,63 +1,67 @@
-"""The whole forward pass of each architecture: the trunk by groups of boards, then its heads."""
+"""The two kinds of heads. Each has a function that packs it, and a kernel that runs it.
 
-from typing import NamedTuple
+`minigo.layer_kinds` has their formulas. An output that a network lacks is left as it is.
+"""
 
 import numpy as np
 
-from minigo.inference import layers, trunk
-from minigo.inference.packing import MinigoHeads, PooledHeads, Trunk
-from minigo.inference.simd import LANES, load, splat, total
-from minigo.inference.trunk import Workspace
-from minigo.jit import kernel
+from minigo import layer_kinds
+from minigo.inference import packing, small_layers, trunk
+from minigo.inference.packing import Weights, pad
+from minigo.inference.program import PackedLayer, Program, Step, matrix
+from minigo.inference.staging import LANES
+from minigo.inference.tiles import Tile
+from minigo.inference.workspace import TRUNK, Group, Workspace
+from minigo.jit import inline_kernel, kernel
 
 
-class Outputs(NamedTuple):
-    """As `minigo.architecture` defines them. A head that a network lacks is left as it is."""
-
-    policy: np.ndarray  # [B, N*N + 1] logits
-    value: np.ndarray  # [B] logits
-    score: np.ndarray  # [B]
-    ownership: np.ndarray  # [B, N*N] logits
+def pack_pooled(layer: layer_kinds.PooledHeads, weights: Weights, tile: Tile) -> PackedLayer:
+    moves, ownership = (packing.projection(weights, head) for head in layer_kinds.POINT_HEADS)
+    summary = packing.viewing(packing.with_bias(weights, "summary"), layer.width)
+    outputs = np.hstack([packing.with_bias(weights, head) for head in layer_kinds.SUMMARY_HEADS])
+    return PackedLayer([moves, ownership, summary, pad(outputs, 1)])
 
 
-@kernel
-def _area(logits: np.ndarray, scratch: np.ndarray) -> float:
+@inline_kernel
+def _owned_area(logits: np.ndarray, work: Workspace) -> float:
     """The sum of tanh(logit / 2)."""
     for point in range((len(logits) + LANES - 1) // LANES * LANES):
-        scratch[point] = logits[point] if point < len(logits) else 0
-    halves = splat(0.0)
-    for at in range(0, len(logits), LANES):
-        halves = halves + (layers.sigmoid(load(scratch, at)) - splat(0.5))
-    return 2 * total(halves)
+        work.flat[point] = logits[point] if point < len(logits) else 0
+    small_layers.sum_of_half_tanhs(work.flat, len(logits), work.hidden)
+    return 2 * work.hidden[0]
 
 
 @kernel
-def forward_pooled(
-    weights: Trunk,
-    heads: PooledHeads,
-    work: Workspace,
-    planes: np.ndarray,
-    komi: np.ndarray,
-    out: Outputs,
-) -> None:
-    """Evaluates [B, N, N, P] planes into `out`."""
-    group, width, scratch = len(work.biases), len(weights.stem_bias), work.scratch
-    for row in range(len(planes)):
-        board = row % group
-        if board == 0:
-            trunk.run(weights, work, planes[row : row + group], komi[row : row + group])
-        layers.project(work.trunk, board, heads.moves, scratch, out.policy[row])
-        layers.project(work.trunk, board, heads.ownership, scratch, out.ownership[row])
-        lead = (_area(out.ownership[row], work.flat) + komi[row]) / scratch.size
-        trunk.survey(work, board, komi[row])
+def run_pooled(program: Program, step: Step, work: Workspace, group: Group) -> None:
+    moves, ownership = matrix(program, step, 0), matrix(program, step, 1)
+    summary, outputs = matrix(program, step, 2), matrix(program, step, 3)
+    features, width, scratch = work.maps[TRUNK], work.shifts.shape[1], work.scratch
+    for board in range(len(group.komi)):
+        small_layers.project(features, board, moves, scratch, group.policy[board])
+        small_layers.project(features, board, ownership, scratch, group.ownership[board])
+        lead = (_owned_area(group.ownership[board], work) + group.komi[board]) / scratch.size
+        trunk.take_view(work, board, group.komi[board])
         work.flat[2 * width + 1] = lead
-        layers.dense(work.flat, heads.summary, work.hidden)
-        layers.activate(work.hidden, heads.summary.shape[1], weights.swish)
-        work.hidden[len(heads.outputs) - 2] = lead
-        layers.dense(work.hidden, heads.outputs, work.flat)
-        out.policy[row, -1] = work.flat[0]
-        out.value[row] = work.flat[1]
-        out.score[row] = work.flat[2]
+        small_layers.dense(work.flat, summary, work.hidden)
+        small_layers.activate(work.hidden, summary.shape[1], swish=False)
+        work.hidden[len(outputs) - 2] = lead
+        small_layers.dense(work.hidden, outputs, work.flat)
+        group.policy[board, -1] = work.flat[0]
+        group.value[board, 0] = work.flat[1]
+        group.score[board, 0] = work.flat[2]
+
+
+def pack_minigo(layer: layer_kinds.MinigoHeads, weights: Weights, tile: Tile) -> PackedLayer:
+    return PackedLayer(
+        matrices=[
+            packing.projection(weights, "policy_conv"),
+            pad(packing.with_bias(weights, "policy_head"), 1),
+            packing.projection(weights, "value_conv"),
+            pad(packing.with_bias(weights, "summary"), 1),
+            pad(packing.with_bias(weights, "value_head"), 1),
+        ],
+        options=[layer.swish, layer.turn_plane],
+    )
 
 
 @kernel
@@ -65,30 +69,23 @@ def _flat_head(
     work: Workspace, board: int, convolution: np.ndarray, dense: np.ndarray, swish: bool
 ) -> None:
     """Fills `work.hidden` with dense(flatten(act(conv1x1(trunk))))."""
-    layers.project(work.trunk, board, convolution, work.scratch, work.flat)
-    layers.activate(work.flat, len(dense) - 1, swish)
-    layers.dense(work.flat, dense, work.hidden)
+    small_layers.project(work.maps[TRUNK], board, convolution, work.scratch, work.flat)
+    small_layers.activate(work.flat, len(dense) - 1, swish)
+    small_layers.dense(work.flat, dense, work.hidden)
 
 
 @kernel
-def forward_minigo(
-    weights: Trunk,
-    heads: MinigoHeads,
-    work: Workspace,
-    planes: np.ndarray,
-    komi: np.ndarray,
-    out: Outputs,
-) -> None:
-    """Evaluates [B, N, N, P] planes into `out`."""
-    group = len(work.biases)
-    for row in range(len(planes)):
-        board = row % group
-        if board == 0:
-            trunk.run(weights, work, planes[row : row + group], komi[row : row + group])
-        _flat_head(work, board, heads.policy_conv, heads.policy, weights.swish)
-        for action in range(out.policy.shape[1]):
-            out.policy[row, action] = work.hidden[action]
-        _flat_head(work, board, heads.value_conv, heads.summary, weights.swish)
-        layers.activate(work.hidden, heads.summary.shape[1], weights.swish)
-        layers.dense(work.hidden, heads.value, work.flat)
-        out.value[row] = work.flat[0] * (2 if planes[row, 0, 0, heads.turn_plane] else -2)
+def run_minigo(program: Program, step: Step, work: Workspace, group: Group) -> None:
+    policy_conv, policy = matrix(program, step, 0), matrix(program, step, 1)
+    value_conv, summary = matrix(program, step, 2), matrix(program, step, 3)
+    swish, turn_plane = step.options[0] != 0, step.options[1]
+    for board in range(len(group.komi)):
+        _flat_head(work, board, policy_conv, policy, swish)
+        for action in range(group.policy.shape[1]):
+            group.policy[board, action] = work.hidden[action]
+        _flat_head(work, board, value_conv, summary, swish)
+        small_layers.activate(work.hidden, summary.shape[1], swish)
+        small_layers.dense(work.hidden, matrix(program, step, 4), work.flat)
+        # This turns the argument of Black's tanh into the mover's logit.
+        side = 2 if group.planes[board, 0, 0, turn_plane] else -2
+        group.value[board, 0] = side * work.flat[0]

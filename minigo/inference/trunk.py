@@ -1,122 +1,110 @@
-"""The stem and the residual blocks that `minigo.architecture` describes."""
+"""The trunk's kinds of layer. Each has a function that packs it, and a kernel that runs it.
+
+`minigo.layer_kinds` has their formulas.
+"""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from minigo.architecture import FIRST_VIEW, LAYERS_BETWEEN_VIEWS, NetworkConfig
-from minigo.inference import layers
-from minigo.inference.packing import Trunk, whole_vectors
-from minigo.inference.simd import LANES, aligned_zeros, load, splat, store
-from minigo.inference.winograd import Scratch, convolve, new_scratch
-from minigo.jit import kernel
-
-# All layers run over a group of boards before the next group starts, which keeps activations in
-# the cache. Wider layers have more weights to fetch, and need more boards to share that cost.
-_CHANNELS_FOR_EACH_BOARD = 48
-
-
-class Workspace(NamedTuple):
-    """The activations of one group of boards, laid out as `winograd` describes."""
-
-    scratch: Scratch
-    inputs: np.ndarray
-    trunk: np.ndarray
-    inner: np.ndarray  # between the two convolutions of a block
-    biases: np.ndarray  # [group, C], for a layer in which each board has its own
-    # For one board's dense layers, each with room for the longest:
-    flat: np.ndarray
-    hidden: np.ndarray
-
-
-def new_workspace(config: NetworkConfig) -> Workspace:
-    """Room to evaluate boards of the config's size, in batches of any length."""
-    size, width = config.board_size, whole_vectors(config.conv_width)
-    depth = whole_vectors(config.num_planes)
-    group = 2 * -(-width // (2 * _CHANNELS_FOR_EACH_BOARD))  # Pairs fill whole register blocks.
-    scratch = new_scratch(group, size, max(width, depth))
-    points = group * scratch.side**2
-    flattened = size**2 * max(config.policy_conv_width, config.value_conv_width)
-    longest = whole_vectors(max(2 * width, flattened, config.fc_width) + 2)
-    return Workspace(
-        scratch,
-        inputs=aligned_zeros(points * depth),
-        trunk=aligned_zeros(points * width),
-        inner=aligned_zeros(points * width),
-        biases=aligned_zeros(group * width).reshape(group, width),
-        flat=aligned_zeros(longest),
-        hidden=aligned_zeros(longest),
-    )
+from minigo import layer_kinds
+from minigo.architecture import KOMI_SCALE
+from minigo.inference import packing, small_layers
+from minigo.inference.packing import Weights, pad
+from minigo.inference.program import PackedLayer, Program, Step, matrix
+from minigo.inference.tiles import Tile
+from minigo.inference.winograd import convolve, transform_filters
+from minigo.inference.workspace import INNER, MAP_NAMES, TRUNK, Group, Workspace
+from minigo.jit import inline_kernel, kernel
 
 
 @kernel
-def _load_board(
-    weights: Trunk, work: Workspace, board: int, planes: np.ndarray, komi: float
-) -> None:
-    size, _, num_planes = planes.shape
-    depth = (num_planes + LANES - 1) // LANES * LANES
-    for row in range(size):
-        for col in range(size):
-            at = layers.point_at(work.scratch, board, row, col) * depth
-            for plane in range(num_planes):  # Unsigned indices spare a check for negative ones.
-                work.inputs[np.uintp(at + plane)] = planes[row, col, np.uintp(plane)]
-    for lane in range(0, len(weights.stem_bias), LANES):
-        bias = load(weights.stem_bias, lane) + splat(komi) * load(weights.komi_bias, lane)
-        store(work.biases[board], lane, bias)
-
-
-@kernel
-def survey(work: Workspace, board: int, komi: float) -> None:
+def take_view(work: Workspace, board: int, komi: float) -> None:
     """Fills `work.flat` with the trunk's means, its maxima and komi."""
-    width = work.biases.shape[1]
-    layers.pool(work.trunk, board, width, work.scratch, work.flat)
+    width = work.shifts.shape[1]
+    small_layers.pool(work.maps[TRUNK], board, width, work.scratch, work.flat)
     work.flat[2 * width] = komi
 
 
-@kernel
-def _add_gated(weights: Trunk, work: Workspace, block: int, board: int) -> None:
-    """Adds a board's residual, which is in `work.inner`, to the trunk through a block's gate."""
-    width, scratch = len(weights.stem_bias), work.scratch
-    layers.pool(work.inner, board, width, scratch, work.flat)
-    layers.dense(work.flat, weights.squeeze[block], work.hidden)
-    layers.activate(work.hidden, weights.squeeze.shape[2], weights.swish)
-    layers.dense(work.hidden, weights.excite[block], work.flat)
-    for lane in range(0, width, LANES):
-        gate, shift = layers.sigmoid(load(work.flat, lane)), load(work.flat, width + lane)
-        for row in range(scratch.size):
-            for col in range(scratch.size):
-                at = layers.point_at(scratch, board, row, col) * width + lane
-                store(work.trunk, at, load(work.trunk, at) + shift + gate * load(work.inner, at))
+@inline_kernel
+def _floats_in_map(work: Workspace, group: Group) -> int:
+    return len(group.komi) * work.scratch.side**2 * work.shifts.shape[1]
+
+
+def pack_komi_shift(layer: layer_kinds.KomiShift, weights: Weights, tile: Tile) -> PackedLayer:
+    """A shift includes the bias of the convolution that it feeds."""
+    rows = [weights[f"{layer.name}/kernel"] * KOMI_SCALE, weights[f"{layer.feeds}/bias"]]
+    return PackedLayer([pad(np.vstack(rows), 1)])
 
 
 @kernel
-def run(weights: Trunk, work: Workspace, planes: np.ndarray, komi: np.ndarray) -> None:
-    """Fills `work.trunk` for up to a group of [B, N, N, P] planes."""
-    boards, scratch = len(planes), work.scratch
-    count = boards * scratch.side**2 * len(weights.stem_bias)
-    for board in range(boards):
-        _load_board(weights, work, board, planes[board], komi[board])
-    for layer in range(-1, len(weights.filters)):
-        ends_block = layer > 0 and layer % 2 == 1
-        gated = ends_block and len(weights.squeeze) > 0
-        # ReLU is fused into the convolution. Swish, and whatever follows a gate, is a second pass.
-        fused = not (weights.swish or gated)
-        result = work.inner if layer % 2 == 0 else work.trunk
-        if layer < 0:
-            source, filters, biases = work.inputs, weights.stem_filters, work.biases
-        else:
-            source = work.inner if ends_block else work.trunk
-            filters, biases = weights.filters[layer], weights.biases[layer : layer + 1]
-            view, offset = divmod(layer - FIRST_VIEW, LAYERS_BETWEEN_VIEWS)
-            if offset == 0 and 0 <= view < len(weights.views):
-                biases, dense = work.biases, weights.views[view]
-                for board in range(boards):
-                    survey(work, board, komi[board])
-                    layers.dense(work.flat, dense, biases[board])
-        target, floor = work.inner if gated else result, 0.0 if fused else -math.inf
-        convolve(source, filters, biases, ends_block and not gated, floor, target, boards, scratch)
-        for board in range(boards if gated else 0):
-            _add_gated(weights, work, layer // 2, board)
-        if not fused:
-            layers.activate(result, count, weights.swish)
+def run_komi_shift(program: Program, step: Step, work: Workspace, group: Group) -> None:
+    for board in range(len(group.komi)):
+        small_layers.dense(group.komi[board:], matrix(program, step, 0), work.shifts[board])
+
+
+def pack_view_shift(layer: layer_kinds.ViewShift, weights: Weights, tile: Tile) -> PackedLayer:
+    rows = [weights[f"{layer.name}/kernel"], weights[f"{layer.feeds}/bias"]]
+    return PackedLayer([packing.viewing(np.vstack(rows), layer.width)])
+
+
+@kernel
+def run_view_shift(program: Program, step: Step, work: Workspace, group: Group) -> None:
+    for board in range(len(group.komi)):
+        take_view(work, board, group.komi[board])
+        small_layers.dense(work.flat, matrix(program, step, 0), work.shifts[board])
+
+
+def pack_convolution(layer: layer_kinds.Convolution, weights: Weights, tile: Tile) -> PackedLayer:
+    filters = transform_filters(pad(weights[f"{layer.name}/kernel"], 2, 3), tile)
+    bias = pad(weights[f"{layer.name}/bias"], 0)
+    return PackedLayer(
+        matrices=[filters.reshape(1, -1), bias[None]],
+        options=[
+            MAP_NAMES.index(layer.source),
+            MAP_NAMES.index(layer.target),
+            layer.takes_shift,
+            layer.adds_target,
+            layer.activates and not layer.swish,
+            layer.activates and layer.swish,
+        ],
+    )
+
+
+@inline_kernel
+def run_convolution(program: Program, step: Step, work: Workspace, group: Group) -> None:
+    """ReLU is fused into the convolution, as a floor. Swish is a second pass."""
+    source, target, takes_shift, adds_target, has_relu, has_swish = step.options[:]
+    convolve(
+        source=work.maps[source],
+        filters=matrix(program, step, 0)[0],
+        biases=work.shifts if takes_shift else matrix(program, step, 1),
+        skip=adds_target != 0,
+        floor=0.0 if has_relu else -math.inf,
+        target=work.maps[target],
+        boards=len(group.komi),
+        scratch=work.scratch,
+    )
+    if has_swish:
+        small_layers.activate(work.maps[target], _floats_in_map(work, group), has_swish != 0)
+
+
+def pack_gate(layer: layer_kinds.Gate, weights: Weights, tile: Tile) -> PackedLayer:
+    excite = packing.with_bias(weights, f"{layer.name}_excite")
+    gates, biases = np.split(excite, [layer.width], axis=1)
+    biases = biases if layer.has_bias else np.zeros_like(gates)
+    squeeze = pad(packing.with_bias(weights, f"{layer.name}_squeeze"), 1)
+    return PackedLayer([squeeze, np.hstack([pad(gates, 1), pad(biases, 1)])], [layer.swish])
+
+
+@kernel
+def run_gate(program: Program, step: Step, work: Workspace, group: Group) -> None:
+    squeeze, excite = matrix(program, step, 0), matrix(program, step, 1)
+    swish, width, scratch = step.options[0] != 0, work.shifts.shape[1], work.scratch
+    for board in range(len(group.komi)):
+        small_layers.pool(work.maps[INNER], board, width, scratch, work.flat)
+        small_layers.dense(work.flat, squeeze, work.hidden)
+        small_layers.activate(work.hidden, squeeze.shape[1], swish)
+        small_layers.dense(work.hidden, excite, work.flat)
+        small_layers.add_gated(work.maps[INNER], work.flat, board, width, scratch, work.maps[TRUNK])
+    small_layers.activate(work.maps[TRUNK], _floats_in_map(work, group), swish)

@@ -14,14 +14,12 @@ which halves the memory that passes through the cache.
 """
 
 import functools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from minigo.inference import staging, tiles
-from minigo.inference.simd import LANES, aligned_zeros, splat, store
-from minigo.inference.staging import REGISTERS, WIDTH, Value, staged
+from minigo.inference.staging import LANES, REGISTERS, WIDTH, Value, Variable, aligned_zeros, staged
 from minigo.inference.tiles import Tile
 from minigo.jit import kernel
 
@@ -58,12 +56,16 @@ def transform_filters(filters: np.ndarray, tile: Tile) -> np.ndarray:
     return transformed.reshape(tile.span**2, filters.shape[2], -1, LANES).transpose(0, 2, 1, 3)
 
 
+def _register(array: Value, offset: Value) -> Value:
+    return staging.load(array, offset, WIDTH)
+
+
 def _patch_in(
     tile: Tile, source: Value, at: Value, across: Value, down: Value, patches: Value, to: Value
 ) -> None:
     """B' d B for one vector of channels."""
     steps = range(tile.span)
-    patch = ([staging.load(source, at + i * down + j * across) for j in steps] for i in steps)
+    patch = ([_register(source, at + i * down + j * across) for j in steps] for i in steps)
     for j, column in enumerate(tiles.both_ways(tile.apply_b, patch)):
         for i, vector in enumerate(column):
             staging.store(patches, to + (i * tile.span + j) * _BLOCK, vector)
@@ -83,14 +85,14 @@ def _tile_out(
     down: Value,
 ) -> None:
     """max(A' m A + bias, floor) for one vector of channels, on top of the target's if `skip`."""
-    steps, shift = range(tile.span), staging.load(bias, lane)
+    steps, shift = range(tile.span), _register(bias, lane)
     square = (
-        [staging.load(products, at + (i * tile.span + j) * _BLOCK) for j in steps] for i in steps
+        [_register(products, at + (i * tile.span + j) * _BLOCK) for j in steps] for i in steps
     )
     for j, column in enumerate(tiles.both_ways(tile.apply_a, square)):
         for i, vector in enumerate(column):
             point = to + i * down + j * across
-            vector = vector + (shift + staging.load(target, point) if skip else shift)
+            vector = vector + (shift + _register(target, point) if skip else shift)
             staging.store(target, point, staging.maximum(vector, floor))
 
 
@@ -106,19 +108,24 @@ def _block_product(
 ) -> None:
     """[rows, in] times [in, LANES], with the sums in registers. Groups of `in` lie `step` apart."""
     lanes = range(0, LANES, WIDTH)
-
-    def add_group(group: Value, sums: Sequence[Value]) -> Sequence[Value]:
+    sums = [Variable(staging.splat(0.0, WIDTH)) for _ in range(rows * len(lanes))]
+    for group in staging.loop(groups):
         inputs, weights = at + group * step, panel + group * LANES * LANES
         for k in range(LANES):
             staging.prefetch(filters, weights + (groups * LANES + k) * LANES)  # the next panel's
-            columns = [staging.load(filters, weights + k * LANES + lane) for lane in lanes]
-            values = (staging.broadcast(buffer, inputs + row * LANES + k) for row in range(rows))
-            terms = (value * column for value in values for column in columns)
-            sums = [total + term for total, term in zip(sums, terms, strict=True)]
-        return sums
+            columns = [_register(filters, weights + k * LANES + lane) for lane in lanes]
+            for row in range(rows):
+                value = staging.broadcast(buffer, inputs + row * LANES + k, WIDTH)
+                for index, column in enumerate(columns):
+                    sums[row * len(lanes) + index].value += value * column
+    for index, total in enumerate(sums):
+        staging.store(buffer, to + index * WIDTH, total.value)
 
-    for index, total in enumerate(staging.accumulate(groups, rows * len(lanes), add_group)):
-        staging.store(buffer, to + index * WIDTH, total)
+
+@staged
+def _clear(target: Value, start: Value, count: Value) -> None:
+    for at in staging.loop(count, LANES):
+        staging.store(target, start + at, staging.splat(0.0))
 
 
 _patch3, _patch4 = (staged(functools.partial(_patch_in, t)) for t in (tiles.THREE, tiles.FOUR))
@@ -193,11 +200,8 @@ def _clear_overhang(target: np.ndarray, board: int, width: int, scratch: Scratch
     """Puts back the zeros where the last tiles reach past the board."""
     size, side = scratch.size, scratch.side
     for row in range(1, side - 1):
-        start = (board * side + row) * side
-        for at in range(
-            (start + 1 + size * (row <= size)) * width, (start + side - 1) * width, LANES
-        ):
-            store(target, at, splat(0.0))
+        first = size + 1 if row <= size else 1
+        _clear(target, ((board * side + row) * side + first) * width, (side - 1 - first) * width)
 
 
 @kernel

@@ -141,13 +141,13 @@ class Analysis:
         # As if one more readout had been as far off as a coin toss, so that few visits mean doubt.
         variance = (node["value_squares"] - visits * value**2 + 1) / visits
         return Candidate(
-            node["action"],
-            visits,
-            float(self._tree.prior[ROOT, node["action"]]),
-            value,
-            max(-1.0, value - _Z_95 * math.sqrt(max(0.0, variance) / visits)),
-            utility,
-            lead,
-            math.sqrt(max(0.0, node["lead_squares"] / visits - lead**2)),
-            tuple(line[: _main_line(self._tree, index, line)].tolist()),
+            action=node["action"],
+            visits=visits,
+            prior=float(self._tree.prior[ROOT, node["action"]]),
+            value=value,
+            value_low=max(-1.0, value - _Z_95 * math.sqrt(max(0.0, variance) / visits)),
+            utility=utility,
+            lead=lead,
+            lead_deviation=math.sqrt(max(0.0, node["lead_squares"] / visits - lead**2)),
+            line=tuple(line[: _main_line(self._tree, index, line)].tolist()),
         )

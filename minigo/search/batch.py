@@ -6,23 +6,25 @@ from minigo.config import SearchConfig
 from minigo.errors import InputError
 from minigo.evaluator import Evaluator
 from minigo.search.gumbel_trees import GumbelTrees
+from minigo.search.method import SearchMethod
 from minigo.search.puct_trees import PuctTrees
 from minigo.search.tree import SearchResult, node_bytes
 
 SKIP = -1  # In place of a number of readouts: leave this game alone.
 MAX_TREE_BYTES = 2 << 30
-# PUCT keeps the subtree of the move that is played, so its trees outgrow one search.
-_SEARCHES_IN_A_KEPT_TREE = 6
+# One for each of `minigo.config.SEARCHES`, which flags read without loading any kernel.
+METHODS: dict[str, type[SearchMethod]] = {"gumbel": GumbelTrees, "puct": PuctTrees}
 
 
-def _capacity(config: SearchConfig) -> int:
-    """Nodes for each game. Gumbel search keeps its last tree beside the new one."""
-    return (config.num_readouts + 1) * (_SEARCHES_IN_A_KEPT_TREE if config.is_puct else 2)
+def _method(config: SearchConfig) -> type[SearchMethod]:
+    if config.search not in METHODS:
+        raise InputError(f"unknown search {config.search!r}; known: {', '.join(METHODS)}")
+    return METHODS[config.search]
 
 
 def max_games(config: SearchConfig, board_size: int) -> int:
     """How many games' trees fit in MAX_TREE_BYTES."""
-    return MAX_TREE_BYTES // (_capacity(config) * node_bytes(board_size))
+    return MAX_TREE_BYTES // (_method(config).nodes_per_game(config) * node_bytes(board_size))
 
 
 def require_room(config: SearchConfig, board_size: int, games: int) -> None:
@@ -45,11 +47,7 @@ class Search:
         self._size = board_size
         self._games = games
         self._evaluator: Evaluator | None = None
-        self._trees: GumbelTrees | PuctTrees = (
-            PuctTrees(config, board_size, games, rng, _capacity(config))
-            if config.is_puct
-            else GumbelTrees(config, board_size, games, rng)
-        )
+        self.method = _method(config)(config, board_size, games, rng)
 
     def run(
         self,
@@ -67,12 +65,11 @@ class Search:
         if not fits or readouts.max() > self._config.num_readouts:
             raise ValueError("this Search was made for other boards or fewer readouts")
         if evaluator is not self._evaluator:  # What other weights have said no longer holds.
-            self._trees.forget(slice(None))
+            self.method.forget(slice(None))
             self._evaluator = evaluator
         explore = np.broadcast_to(explore, len(boards))
-        return self._trees.search(boards, evaluator, readouts.astype(np.int64), explore)
+        return self.method.search(boards, evaluator, readouts.astype(np.int64), explore)
 
     def forget(self, games: np.ndarray) -> None:
         """Makes the next search of these games, given by index, count no earlier visits."""
-        if isinstance(self._trees, PuctTrees):
-            self._trees.forget(games)
+        self.method.forget_visits(games)

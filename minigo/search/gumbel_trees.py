@@ -4,11 +4,11 @@ Halving depends on its own visit counts, so each search starts afresh. But the l
 seen the same positions, the new root always, and its tree then answers in place of the network.
 """
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from minigo.config import SearchConfig
+from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.evaluator import Evaluator
 from minigo.go import board as go
 from minigo.jit import inline_kernel, kernel
@@ -26,6 +26,11 @@ from minigo.search.tree import (
     find_child,
     start_node,
 )
+
+# In self-play, an early move is now and then drawn from the softened prior.
+_OPENING_SHARE_OF_BOARD = 0.1
+_OPENING_SAMPLE_RATE = 0.15
+_OPENING_TEMPERATURE = 1.5
 
 
 class Forest(NamedTuple):
@@ -89,18 +94,18 @@ def _descend(forest: Forest, game: int, readout: int, leaves: Leaves) -> int:
 
 @inline_kernel
 def _recall(tree: Tree, leaf: int, older: Tree, old_root: int) -> bool:
-    """Fills a new leaf from its twin in the older tree, if it has one."""
+    """Fills a new leaf from its counterpart in the older tree, if it has one."""
     node = tree.nodes[leaf]
-    node.twin = old_root if leaf == ROOT else tree.nodes[node.parent].twin
-    if leaf != ROOT and node.twin != NO_NODE:
-        node.twin = find_child(older, node.twin, node.action)
-    if node.twin == NO_NODE:
+    node.counterpart = old_root if leaf == ROOT else tree.nodes[node.parent].counterpart
+    if leaf != ROOT and node.counterpart != NO_NODE:
+        node.counterpart = find_child(older, node.counterpart, node.action)
+    if node.counterpart == NO_NODE:
         return False
-    twin = older.nodes[node.twin]
-    node.num_actions, node.value, node.lead = twin.num_actions, twin.value, twin.lead
-    node.utility = twin.utility
+    known = older.nodes[node.counterpart]
+    node.num_actions, node.value, node.lead = known.num_actions, known.value, known.lead
+    node.utility = known.utility
     for action in range(tree.prior.shape[1]):
-        tree.prior[leaf, action] = older.prior[node.twin, action]
+        tree.prior[leaf, action] = older.prior[node.counterpart, action]
     return True
 
 
@@ -136,26 +141,48 @@ def _conclude(forest: Forest, result: SearchResult) -> None:
 
 
 class GumbelTrees:
-    """The trees of `games` games."""
+    """Gumbel search as a `SearchMethod`."""
+
+    skips_decided_games: ClassVar[bool] = True
 
     def __init__(
         self, config: SearchConfig, board_size: int, games: int, rng: np.random.Generator
     ) -> None:
         self._rng = rng
         self._batch = LeafBatch(config, board_size, games, rng)
-        shape = 2 * games, config.num_readouts + 1, board_size**2 + 1
-        readouts, started, evaluations, old_roots = np.zeros((4, games), np.int64)
+        actions, nodes = board_size**2 + 1, config.num_readouts + 1
         self._forest = Forest(
-            *(config.candidates, config.q_weight, go.new_boards(games, board_size, 0)),
-            *(readouts, started, evaluations, np.ones((games, shape[2]))),
+            candidates=config.candidates,
+            q_scale=config.q_weight,
+            roots=go.new_boards(games, board_size, 0),
+            readouts=np.zeros(games, np.int64),
+            started=np.zeros(games, np.int64),
+            evaluations=np.zeros(games, np.int64),
+            odds=np.ones((games, actions)),
             current=2 * np.arange(games),
-            old_roots=old_roots,
-            nodes=np.zeros(shape[:2], NODE),
-            prior=np.zeros(shape, np.float32),
+            old_roots=np.zeros(games, np.int64),
+            nodes=np.zeros((2 * games, nodes), NODE),
+            prior=np.zeros((2 * games, nodes, actions), np.float32),
         )
+
+    @staticmethod
+    def nodes_per_game(config: SearchConfig) -> int:
+        """The last search's tree stays beside the new one."""
+        return 2 * (config.num_readouts + 1)
 
     def forget(self, games: np.ndarray | slice) -> None:
         self._forest.started[games] = 0
+
+    def forget_visits(self, games: np.ndarray) -> None:
+        """No search counts any."""
+
+    def opening_odds(
+        self, config: SelfPlayConfig, move_number: int, result: SearchResult, game: int
+    ) -> np.ndarray | None:
+        is_early = move_number < int(_OPENING_SHARE_OF_BOARD * config.board_size**2)
+        if is_early and self._rng.random() < _OPENING_SAMPLE_RATE:
+            return result.prior[game].astype(np.float64) ** (1 / _OPENING_TEMPERATURE)
+        return None
 
     def search(
         self, boards: np.ndarray, evaluator: Evaluator, readouts: np.ndarray, explore: np.ndarray

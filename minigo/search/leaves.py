@@ -7,8 +7,8 @@ import numpy as np
 
 from minigo import feature_sets, features, symmetries
 from minigo.config import SearchConfig
-from minigo.errors import InputError
-from minigo.evaluator import Evaluator, Prediction
+from minigo.errors import DivergedModelError
+from minigo.evaluator import Evaluator, Prediction, checked_prediction
 from minigo.go import board as go
 from minigo.go import scoring
 from minigo.go.board import Board
@@ -43,6 +43,7 @@ class Leaves(NamedTuple):
     permutations: np.ndarray  # [8, A] int32
     board: np.ndarray  # [1] BOARD, on which a readout plays its moves
     scores: np.ndarray  # [A] float64, scratch
+    feature_set: int = -1  # by `feature_sets.number`, once the network is known
 
 
 @kernel
@@ -92,7 +93,8 @@ def add(leaves: Leaves, row: int, game: int, tree: Tree, leaf: int) -> bool:
     leaves.symmetry[row] = leaves.dice[0] >> np.uint64(61)
     moves = leaves.allowed[row]
     go.legal_moves(board, moves)
-    features.encode(board, moves, leaves.permutations[leaves.symmetry[row]], leaves.planes[row])
+    where = leaves.permutations[leaves.symmetry[row]]
+    features.encode(leaves.feature_set, board, moves, where, leaves.planes[row])
     tree.nodes[leaf].num_actions = restrict_moves(board, rules.fill_eyes, moves, rules.pass_early)
     leaves.komi[row] = -board.to_play * board.komi
     leaves.to_play[row] = board.to_play
@@ -166,11 +168,11 @@ class LeafBatch:
 
     def start(self, evaluator: Evaluator) -> Leaves:
         """The empty rows, with room for the evaluator's planes."""
-        leaves, num_planes = self.leaves, feature_sets.num_planes(evaluator.input_features)
-        if leaves.planes.shape[2] != num_planes:
-            planes = np.zeros((*leaves.planes.shape[:2], num_planes), np.uint8)
-            leaves = self.leaves = leaves._replace(planes=planes)
-        return leaves
+        leaves, name = self.leaves, evaluator.input_features
+        if leaves.feature_set != feature_sets.number(name):
+            planes = np.zeros((*leaves.planes.shape[:2], feature_sets.num_planes(name)), np.uint8)
+            self.leaves = leaves._replace(feature_set=feature_sets.number(name), planes=planes)
+        return self.leaves
 
     def finish(
         self, evaluator: Evaluator, count: int, nodes: np.ndarray, prior: np.ndarray
@@ -178,7 +180,8 @@ class LeafBatch:
         """Evaluates the first `count` rows, and backs them up in [G, M] `nodes` and `prior`."""
         leaves = self.leaves
         planes = leaves.planes[:count].reshape(count, self._size, self._size, -1)
-        logits, values, leads, _ = answer = evaluator.evaluate(planes, leaves.komi[:count])
-        if not _expand(nodes, prior, leaves, logits, values, leads):
-            raise InputError("the model's outputs are not finite; its training diverged")
+        answer = evaluator.evaluate(planes, leaves.komi[:count])
+        answer = checked_prediction(answer, count, self._size)
+        if not _expand(nodes, prior, leaves, answer.policy_logits, answer.value, answer.score):
+            raise DivergedModelError("the model's outputs are not finite; its training diverged")
         return answer

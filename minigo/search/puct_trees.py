@@ -1,10 +1,10 @@
 """PUCT in many games: several leaves of each in every network batch, and trees that are kept."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from minigo.config import SearchConfig
+from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.evaluator import Evaluator
 from minigo.go import board as go
 from minigo.go.board import Board
@@ -24,6 +24,9 @@ from minigo.search.tree import (
     find_child,
     start_node,
 )
+
+# The subtree of the move that is played is kept, so a tree outgrows one search.
+_SEARCHES_IN_A_KEPT_TREE = 6
 
 
 class Forest(NamedTuple):
@@ -132,7 +135,12 @@ def _conclude(forest: Forest, readouts: np.ndarray, scores: np.ndarray, out: Sea
 
 
 class PuctTrees:
-    """Trees of `capacity` nodes. Each goes on from whatever it knows of its game's position."""
+    """PUCT as a `SearchMethod`. Each tree goes on from whatever it knows of its game's position.
+
+    A tree has room for `capacity` nodes, by default `nodes_per_game`.
+    """
+
+    skips_decided_games: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -140,16 +148,21 @@ class PuctTrees:
         board_size: int,
         games: int,
         rng: np.random.Generator,
-        capacity: int,
+        capacity: int | None = None,
     ) -> None:
+        capacity = capacity or self.nodes_per_game(config)
         self._config = config
         self._rng = rng
         self._alpha = config.dirichlet_noise_alpha or 0.03 * 361 / board_size**2
-        constants = config.c_puct_base, config.c_puct_init, config.value_init_penalty
         self.batch = LeafBatch(config, board_size, games * config.parallel_readouts, rng)
         self.forest = Forest(
-            puct.Settings._make([*map(float, constants), config.target_pruning]),
-            config.parallel_readouts,
+            settings=puct.Settings(
+                c_puct_base=float(config.c_puct_base),
+                c_puct_init=float(config.c_puct_init),
+                value_init_penalty=float(config.value_init_penalty),
+                target_pruning=config.target_pruning,
+            ),
+            parallel_readouts=config.parallel_readouts,
             bans=np.zeros((2, board_size**2 + 1), np.int64),
             roots=go.new_boards(games, board_size, 0),
             sizes=np.zeros(games, np.int64),
@@ -157,8 +170,26 @@ class PuctTrees:
             prior=np.zeros((games, capacity, board_size**2 + 1), np.float32),
         )
 
+    @staticmethod
+    def nodes_per_game(config: SearchConfig) -> int:
+        return _SEARCHES_IN_A_KEPT_TREE * (config.num_readouts + 1)
+
     def forget(self, games: np.ndarray | slice | int) -> None:
         self.forest.sizes[games] = 0
+
+    def forget_visits(self, games: np.ndarray) -> None:
+        self.forget(games)
+
+    def opening_odds(
+        self, config: SelfPlayConfig, move_number: int, result: SearchResult, game: int
+    ) -> np.ndarray | None:
+        """Minigo's soft pick: by softened visits, which are then the target too, and never pass."""
+        cutoff = config.softpick_move_cutoff
+        if move_number >= (config.board_size**2 // 24 * 2 if cutoff is None else cutoff):
+            return None
+        odds = result.policy[game] ** config.policy_softmax_temp
+        result.policy[game] = odds / odds.sum()
+        return odds[:-1]
 
     def follow(self, game: int, board: Board, room: int) -> None:
         """Makes `board` the root of a game's tree, which then has room for so many new nodes."""

@@ -31,13 +31,15 @@ def _number(tree: Tree, size: int, root: int, min_visits: int) -> int:
     A node with fewer than `min_visits` keeps its own sums, but loses its children. Children
     always come after their parent, so one pass finds them.
     """
-    tree.nodes[root].twin = ROOT
+    tree.nodes[root].counterpart = ROOT
     kept = 1
     for index in range(root + 1, size):
         node = tree.nodes[index]
         parent = tree.nodes[node.parent]
-        stays = node.parent >= root and parent.twin != NO_NODE and parent.visits >= min_visits
-        node.twin = kept if stays else NO_NODE
+        stays = (
+            node.parent >= root and parent.counterpart != NO_NODE and parent.visits >= min_visits
+        )
+        node.counterpart = kept if stays else NO_NODE
         kept += stays
     return kept
 
@@ -57,11 +59,11 @@ def keep_subtree(tree: Tree, size: int, root: int, limit: int) -> int:
         kept = _number(tree, size, root, min_visits)
     for index in range(root + 1, size):
         node = tree.nodes[index]
-        if node.twin != NO_NODE:
-            node.parent = tree.nodes[node.parent].twin
+        if node.counterpart != NO_NODE:
+            node.parent = tree.nodes[node.parent].counterpart
     tree.nodes[root].parent = NO_NODE
     for index in range(root, size):
-        to = tree.nodes[index].twin
+        to = tree.nodes[index].counterpart
         if to == NO_NODE:
             continue
         tree.nodes[to] = tree.nodes[index]

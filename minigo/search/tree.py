@@ -23,7 +23,7 @@ _FIELDS = [
     ("num_actions", np.int64),  # allowed from here; 0 where the game has ended
     ("visits", np.int64),
     ("virtual_losses", np.int64),  # readouts through here that wait for the network
-    ("twin", np.int64),  # the same position's node in the tree before or after this one
+    ("counterpart", np.int64),  # the same position's node in the tree before or after this one
     # From the side of the player to move here:
     ("value", np.float64),  # the network's, or the result where the game has ended
     ("utility", np.float64),
@@ -55,9 +55,13 @@ class SearchResult(NamedTuple):
 
     @classmethod
     def blank(cls, games: int, actions: int) -> "SearchResult":
-        action, evaluations = np.zeros((2, games), np.int64)
-        policy, prior = np.zeros((games, actions)), np.zeros((games, actions), np.float32)
-        return cls(action, policy, np.zeros(games), prior, evaluations)
+        return cls(
+            action=np.zeros(games, np.int64),
+            policy=np.zeros((games, actions)),
+            value=np.zeros(games),
+            prior=np.zeros((games, actions), np.float32),
+            evaluations=np.zeros(games, np.int64),
+        )
 
 
 def node_bytes(board_size: int) -> int:

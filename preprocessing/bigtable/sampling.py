@@ -11,7 +11,6 @@ from typing import Any, Iterator
 
 import numpy as np
 
-import preprocessing
 from minigo import files
 from minigo.errors import InputError
 from preprocessing import schema, shards, tfrecord
@@ -20,6 +19,9 @@ from preprocessing.config import BigtableConfig, InputConfig
 
 _RECORDS_PER_FILE = 16_384
 _RECORDS_HELD = 8192
+# A sample's folder deletes itself once neither of these holds it.
+_newest_samples: dict[str, Any] = {}  # by table
+_samples_in_use: weakref.WeakKeyDictionary[Any, list[Any]] = weakref.WeakKeyDictionary()
 
 
 def window(queue: GameQueue, games: int) -> Iterator[list[Entry]]:
@@ -79,13 +81,22 @@ def get_tpu_bt_input_tensors(
     *,
     number_of_games: int = BigtableConfig.window_size,
     moves: int = BigtableConfig.window_moves,
+    random_rotation: bool | None = None,
 ) -> Any:
     """Waits for fresh games, and gives a sample as `get_tpu_input_tensors` would.
 
-    The sample lies in a temporary folder for as long as `games` exists.
+    The sample lies in a temporary folder. That stays for as long as `games` or the dataset exists,
+    and at least until the next sample of the same table.
     """
+    from preprocessing import tf_input  # It needs TensorFlow, which self-play workers do without.
+
     games.wait_for_fresh_games()
     folder = tempfile.TemporaryDirectory(prefix="minigo-")
-    weakref.finalize(games, folder.cleanup)
     write_chunk((games, games_nr), number_of_games, moves, Path(folder.name))
-    return preprocessing.get_tpu_input_tensors(folder.name, batch_size, config)
+    dataset = tf_input.get_tpu_input_tensors(
+        folder.name, batch_size, config, random_rotation=random_rotation
+    )
+    _newest_samples[games.table.name] = folder
+    for owner in (games, dataset):
+        _samples_in_use.setdefault(owner, []).append(folder)
+    return dataset

@@ -1,7 +1,8 @@
-"""One module for each command, and `benchmark_strength`, which is part of `benchmark`.
+"""One module for each command, and the ways to call them and to list their flags.
 
-A command's docstring is its help. It has `ARGUMENTS` (positional, for the usage line), `FLAGS`,
-perhaps `DEFAULTS` of its own, and `run(settings)`, which returns what `--json` prints.
+A command's docstring is its help. It has `ARGUMENTS` (positional, for the usage line), `FLAGS`, and
+`run(settings)`, which returns what `--json` prints. It may have `DEFAULTS` of its own and, if its
+flags are many, the `MAIN_FLAGS` that `--help` shows.
 """
 
 COMMANDS = {

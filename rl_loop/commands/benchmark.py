@@ -21,11 +21,12 @@ from minigo import model_file, warmup
 from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
-from rl_loop import cluster_benchmark, console, core_benchmarks, hardware
+from rl_loop import console, hardware
+from rl_loop.benchmarks import cluster_benchmark, core_benchmarks
 from rl_loop.commands import benchmark_strength as strength
 from rl_loop.config import available_cores
 from rl_loop.workers import launch, ray_cluster
-from rl_loop.workers.producer import ProducerConfig
+from rl_loop.workers.config import ProducerConfig
 
 _DEVICE_FLAGS = tuple(name for name in hardware.PLAYING_FLAGS if name != "xla")
 _TRAINING_FLAGS = ("train_batch_size", "train_threads")
@@ -38,10 +39,31 @@ _UNITS = {
 
 ARGUMENTS = "inference|search|selfplay|train|graph|cluster|strength"
 FLAGS = (
-    *("benchmark_seconds", *fields_of(NetworkConfig), "num_readouts", "parallel_games"),
-    *(*_TRAINING_FLAGS, *_DEVICE_FLAGS),
-    *("num_games", "workers", "games_per_shard", *launch.RAY_FLAGS, *configs.TABLE_FLAGS),
+    "benchmark_seconds",
+    *fields_of(NetworkConfig),
+    "num_readouts",
+    "parallel_games",
+    *_TRAINING_FLAGS,
+    *_DEVICE_FLAGS,
+    "num_games",
+    "workers",
+    "games_per_shard",
+    *launch.RAY_FLAGS,
+    *configs.TABLE_FLAGS,
     *strength.FLAGS,
+)
+MAIN_FLAGS = (
+    "benchmark_seconds",
+    "board_size",
+    "trunk_layers",
+    "conv_width",
+    "num_readouts",
+    "train_batch_size",
+    "workers",
+    "minutes",
+    "anchor",
+    "preset",
+    "json",
 )
 DEFAULTS = {"num_games": 96, **strength.DEFAULTS}
 
@@ -79,9 +101,14 @@ def _graph(settings: Settings) -> list[dict[str, Any]]:
 def _cluster(settings: Settings) -> list[dict[str, Any]]:
     network, workers = settings.build(NetworkConfig), settings.workers or available_cores()
     order = ProducerConfig(
-        SelfPlayConfig(network.board_size, parallel_games=settings.parallel_games),
-        SearchConfig(settings.num_readouts),
-        *("", None, None, None, 0.0, settings.games_per_shard),
+        selfplay=SelfPlayConfig(network.board_size, parallel_games=settings.parallel_games),
+        search=SearchConfig(settings.num_readouts),
+        load_file="",  # The benchmark fills in this and the next.
+        selfplay_dir=None,
+        holdout_dir=None,
+        sgf_dir=None,
+        holdout_pct=0.0,
+        games_per_shard=settings.games_per_shard,
         num_games=settings.num_games,
     )
     cluster = launch.ray_config(settings, DeviceConfig(), workers)

@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from flags import configs
 from flags.settings import Settings
-from minigo.config import SearchConfig
+from minigo.config import MatchConfig, SearchConfig
 from minigo.errors import InputError
-from rl_loop import arena, console, players, ratings
+from minigo.match.score import match_rating
+from rl_loop import console
 from rl_loop.commands import loop
-from rl_loop.config import MatchConfig, available_cores
-from rl_loop.run_directory import RunDirectory
+from rl_loop.config import available_cores
+from rl_loop.evaluation import arena, players
+from rl_loop.evaluation.evaluators import EvaluatorFactory
+from rl_loop.run.run_directory import RunDirectory
 
 _MATCH_FLAGS = ("anchor", "num_evaluation_games", "num_eval_readouts", "gtp_timeout")
 _OPPONENTS = ("gnugo:10", "katago:1")
@@ -37,19 +41,27 @@ def run(settings: Settings, loop_flags: Sequence[str]) -> dict[str, Any]:
         if training.positional or not (training.minutes or training.iterations):
             raise InputError("give an end in --minutes, and after `--` only flags of `loop`")
         result = loop.run(training, tells_verdict=False)
-        model = players.model_entrant(Path(result["model"]), search)
+        make_evaluator = EvaluatorFactory(
+            custom=configs.custom(training), keras_backend=training.keras_backend
+        )
+        model = players.model_entrant(Path(result["model"]), search, make_evaluator)
     if result["seconds"] < 60 * training.minutes - 1 and not training.iterations:
         raise KeyboardInterrupt  # The loop took the signal, and ended in good order.
 
-    match = training.build(MatchConfig, num_evaluation_games=settings.num_evaluation_games)
+    assert model.network
+    match = training.build(
+        MatchConfig,
+        board_size=model.network.board_size,
+        num_evaluation_games=settings.num_evaluation_games,
+    )
     console.say(
         f"\nAfter {result['seconds']:,.0f} s on {available_cores()} cores, {result['games']:,} "
         f"games and {result['evaluations']:,} evaluations, at {search.num_readouts} readouts:\n"
     )
     rows, rng = [], np.random.default_rng(settings.seed or None)
     for opponent in opponents:
-        score = arena.play_match(model, opponent, match, rng, threads=available_cores())
-        rating = ratings.match_rating(score)
+        score = arena.run_match(model, opponent, match, rng, threads=available_cores())
+        rating = match_rating(score)
         console.say(f"  {score!s:>9} against {opponent.name}: {rating}")
         rows.append({"name": opponent.name, **score._asdict(), **rating._asdict()})
     return {key: result[key] for key in ("games", "evaluations", "seconds")} | {"rows": rows}

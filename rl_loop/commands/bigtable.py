@@ -12,7 +12,8 @@ from flags.settings import Settings
 from minigo import files
 from minigo.errors import InputError
 from preprocessing import record_files
-from rl_loop import console, game_source
+from rl_loop import console
+from rl_loop.run import game_source
 
 _ACTIONS = ("status", "export", "import", "trim")
 

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from dual_net import checkpoint
+from dual_net import checkpoint, custom_file, entry_points, runtime
+from flags import configs
 from flags.settings import Settings, fields_of
 from minigo import files, model_file
 from minigo.architecture import NetworkConfig
@@ -11,7 +12,25 @@ from minigo.errors import InputError
 from rl_loop import console
 
 ARGUMENTS = ""
-FLAGS = ("export_path", "work_dir", "create_bootstrap", *fields_of(NetworkConfig))
+FLAGS = (
+    "export_path",
+    "work_dir",
+    "create_bootstrap",
+    *fields_of(NetworkConfig),
+    "custom",
+    "keras_backend",
+)
+MAIN_FLAGS = (
+    "export_path",
+    "work_dir",
+    "preset",
+    "board_size",
+    "trunk_layers",
+    "conv_width",
+    "custom",
+    "seed",
+    "json",
+)
 
 
 def run(settings: Settings) -> dict[str, Any]:
@@ -36,7 +55,10 @@ def run(settings: Settings) -> dict[str, Any]:
 
 def _create(settings: Settings, work_dir: Path | None) -> model_file.Model:
     seed = settings.seed or settings.training_seed or None
-    model = model_file.untrained(settings.build(NetworkConfig), seed)
+    network, custom = settings.build(NetworkConfig), configs.custom(settings)
+    if custom:
+        runtime.start(backend=settings.keras_backend)
+    model = entry_points.untrained(network, seed, custom_file.run(custom).trunk)
     if work_dir is not None:
         if checkpoint.path_in(work_dir).exists():
             raise InputError(

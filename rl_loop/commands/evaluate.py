@@ -11,18 +11,40 @@ from typing import Any
 import numpy as np
 
 from dual_net.config import DeviceConfig
+from flags import configs
 from flags.settings import Settings, fields_of
 from minigo import files, sgf, warmup
-from minigo.config import SearchConfig
+from minigo.config import MatchConfig, SearchConfig
 from minigo.errors import InputError
 from minigo.game import Game
-from rl_loop import arena, console, hardware, players, ratings
-from rl_loop.config import MatchConfig, available_cores
+from minigo.match.score import match_rating
+from rl_loop import console, hardware
+from rl_loop.config import available_cores
+from rl_loop.evaluation import arena, players
+from rl_loop.evaluation.evaluators import EvaluatorFactory
 
 ARGUMENTS = "A B"
 FLAGS = (
     *fields_of(MatchConfig, SearchConfig),
-    *("eval_sgf_dir", "workers", "gtp_timeout", "verbose", *hardware.PLAYING_FLAGS),
+    "eval_sgf_dir",
+    "workers",
+    "gtp_timeout",
+    "verbose",
+    "custom",
+    *hardware.PLAYING_FLAGS,
+)
+MAIN_FLAGS = (
+    "num_evaluation_games",
+    "num_readouts",
+    "board_size",
+    "komi",
+    "eval_sgf_dir",
+    "workers",
+    "use_gpu",
+    "custom",
+    "seed",
+    "preset",
+    "json",
 )
 DEFAULTS = {"num_readouts": 200}
 
@@ -34,7 +56,12 @@ def run(settings: Settings) -> dict[str, Any]:
         raise InputError("--workers=0 leaves nobody to play; give 1 or more")
     search = settings.build(SearchConfig)
     gpus = hardware.playing_gpus(settings.build_some(DeviceConfig, hardware.PLAYING_FLAGS))[:1]
-    make_evaluator = players.evaluator_maker(gpus)
+    make_evaluator = EvaluatorFactory(
+        gpus[0] if gpus else None,
+        configs.custom(settings),
+        keras_backend=settings.keras_backend,
+        announce=console.say,
+    )
     first, second = (
         players.parse_entrant(text, search, settings.gtp_timeout, make_evaluator)
         for text in settings.positional
@@ -68,8 +95,8 @@ def run(settings: Settings) -> dict[str, Any]:
     threads = settings.workers or (hardware.GPU_SEARCH_THREADS if gpus else available_cores())
     games = config.num_evaluation_games
     with console.progress_bar(games, not settings.verbose, unit=" games") as bar:
-        score = arena.play_match(first, second, config, rng, threads=threads, on_game=on_game)
-    rating = ratings.match_rating(score)
+        score = arena.run_match(first, second, config, rng, threads=threads, on_game=on_game)
+    rating = match_rating(score)
     if gpus:
         console.say(f"Models ran on {hardware.describe(gpus)}.")
     console.say(

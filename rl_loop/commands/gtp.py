@@ -6,61 +6,101 @@ it gets time, and --num_readouts is a limit only if it is given too.
 
 import contextlib
 import sys
-from typing import Any
+from typing import Any, TextIO
 
 from dual_net.config import DeviceConfig
+from flags import configs
 from flags.settings import Settings, fields_of
 from minigo import model_file, warmup
-from minigo.config import EngineConfig, SearchConfig
+from minigo.config import ENGINE_SEARCH, EngineConfig, SearchConfig
 from minigo.go.position import Position
 from minigo.gtp.engine import Engine
 from minigo.gtp.protocol import Connection
-from rl_loop import console, hardware, players
+from rl_loop import console, hardware
+from rl_loop.evaluation.evaluators import EvaluatorFactory
 
 _SEARCH_FLAGS = (
-    *("num_readouts", "parallel_readouts", "c_puct_base", "c_puct_init", "value_init_penalty"),
-    *("score_utility", "fill_eyes", "use_random_symmetry", "resign_threshold"),
+    "num_readouts",
+    "parallel_readouts",
+    "c_puct_base",
+    "c_puct_init",
+    "value_init_penalty",
+    "score_utility",
+    "fill_eyes",
+    "use_random_symmetry",
+    "resign_threshold",
 )
 
 ARGUMENTS = ""
 FLAGS = (
-    *("load_file", "board_size", "komi", *_SEARCH_FLAGS, *fields_of(EngineConfig)),
-    *("verbose", *hardware.PLAYING_FLAGS),
+    "load_file",
+    "board_size",
+    "komi",
+    *_SEARCH_FLAGS,
+    *fields_of(EngineConfig),
+    "verbose",
+    "custom",
+    *hardware.PLAYING_FLAGS,
 )
-# Minigo's constants explore too widely for our networks; docs/gui.md has the matches.
+MAIN_FLAGS = (
+    "load_file",
+    "num_readouts",
+    "seconds_per_move",
+    "board_size",
+    "komi",
+    "resign",
+    "kgs_mode",
+    "cgos_mode",
+    "use_gpu",
+    "custom",
+    "preset",
+    "verbose",
+)
 DEFAULTS = {
     "load_file": model_file.BUNDLED,
-    "num_readouts": 800,
-    "resign_threshold": -0.95,
-    "c_puct_init": 0.5,
-    "value_init_penalty": 0.2,
+    "num_readouts": ENGINE_SEARCH.num_readouts,
+    "resign_threshold": ENGINE_SEARCH.resign_threshold,
+    "c_puct_init": ENGINE_SEARCH.c_puct_init,
+    "value_init_penalty": ENGINE_SEARCH.value_init_penalty,
 }
 
 
 def run(settings: Settings) -> dict[str, Any]:
+    replies = sys.stdout
+    # Custom code may print, and that must not be taken for a reply.
+    with console.reader_may_leave(), contextlib.redirect_stdout(sys.stderr):
+        _engine(settings, replies).serve()
+    return {}
+
+
+def _engine(settings: Settings, replies: TextIO) -> Engine:
     model = model_file.load(settings.required_path("load_file"))
     network = settings.on_given_board(model.config)
     console.warn_of_network_flags(settings.differences(network), settings.load_file)
     if settings.given("search") and settings.search != "puct":
         console.warn("the engine always searches by PUCT, which can stop at any time")
+    custom = configs.custom(settings, network, settings.load_file)
     gpus = hardware.playing_gpus(settings.build_some(DeviceConfig, hardware.PLAYING_FLAGS))
     warmup.compile_kernels(console.note)
-    evaluator = players.evaluator_maker(gpus)(model)
-    # A GPU compiles on its first use, and that must not be on the clock.
+    make_evaluator = EvaluatorFactory(
+        gpus[0] if gpus else None, custom, keras_backend=settings.keras_backend, announce=_log
+    )
+    evaluator = make_evaluator(model)
+    # Keras compiles on its first use, and that must not be on the clock.
     evaluator.evaluate(Position(network.board_size).planes(network.input_features)[None])
     # Not `sys.stdin`, which Python cannot shut down while a thread reads it.
     source = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-    engine = Engine(
-        *(Connection(source, sys.stdout), evaluator, network),
-        *(settings.build_some(SearchConfig, _SEARCH_FLAGS), settings.build(EngineConfig)),
+    return Engine(
+        connection=Connection(source, replies),
+        evaluator=evaluator,
+        network=network,
+        search=settings.build_some(SearchConfig, _SEARCH_FLAGS),
+        config=settings.build(EngineConfig),
         komi=settings.komi,
         caps_readouts=settings.given("num_readouts"),
         seed=settings.seed or None,
         log=_log if settings.verbose else lambda line: None,
     )
-    with console.reader_may_leave():
-        engine.serve()
-    return {}
 
 
 def _log(line: str) -> None:

@@ -11,44 +11,66 @@ from flags import configs
 from flags.settings import Settings, fields_of
 from minigo import model_file, resignation, warmup
 from minigo.architecture import NetworkConfig
-from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.config import MatchConfig, SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from minigo.model_file import Model
 from minigo.search import batch
 from preprocessing.config import WindowConfig
 from preprocessing.schema import Shape
-from rl_loop import (
-    anchors,
-    console,
-    game_source,
-    hardware,
-    loop,
-    signals,
-    stages,
-    trainers,
-    verdict,
-)
-from rl_loop.config import (
-    LoopConfig,
-    MatchConfig,
-    RatingConfig,
-    Stage,
-    StorageConfig,
-    available_cores,
-)
-from rl_loop.run_directory import RunDirectory
+from rl_loop import console, hardware, loop, signals, stages
+from rl_loop.config import LoopConfig, RatingConfig, Stage, StorageConfig, available_cores
+from rl_loop.evaluation import anchors
+from rl_loop.report import verdict
+from rl_loop.run import game_source
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.training import trainers
 from rl_loop.workers import launch, ray_cluster
 
 ARGUMENTS = ""
 FLAGS = (
-    *("base_dir", "minutes", "iterations", "workers", "games_per_generation", "sample_reuse"),
-    *("init_from", "grow", *fields_of(NetworkConfig, SearchConfig, SelfPlayConfig)),
-    *("holdout_pct", "games_per_shard", "sgf_every", "stall_seconds"),
+    "base_dir",
+    "minutes",
+    "iterations",
+    "workers",
+    "games_per_generation",
+    "sample_reuse",
+    "init_from",
+    "custom",
+    "grow",
+    *fields_of(NetworkConfig, SearchConfig, SelfPlayConfig),
+    "holdout_pct",
+    "games_per_shard",
+    "sgf_every",
+    "stall_seconds",
     *fields_of(TrainingConfig, WindowConfig, MatchConfig),
-    *("num_eval_readouts", "eval_share", "gating_win_rate", "anchor", "gtp_timeout"),
+    "num_eval_readouts",
+    "eval_share",
+    "gating_win_rate",
+    "anchor",
+    "gtp_timeout",
     *fields_of(DeviceConfig, SummaryConfig),
-    *("trainer_python", "selfplay_threads", "dump_graph", "false_resign_pct"),
-    *(*configs.TABLE_FLAGS, "window_size", *launch.RAY_FLAGS, *fields_of(StorageConfig)),
+    "trainer_python",
+    "selfplay_threads",
+    "dump_graph",
+    "false_resign_pct",
+    *configs.TABLE_FLAGS,
+    "window_size",
+    *launch.RAY_FLAGS,
+    *fields_of(StorageConfig),
+)
+MAIN_FLAGS = (
+    "base_dir",
+    "minutes",
+    "iterations",
+    "preset",
+    "board_size",
+    "init_from",
+    "workers",
+    "use_gpu",
+    "ray_address",
+    "anchor",
+    "custom",
+    "seed",
 )
 _GROWING = ("trunk_layers", "conv_width")
 _NOT_STORED = ("base_dir", "json", "profile", "dump_graph", "run_eagerly")
@@ -58,43 +80,64 @@ def run(settings: Settings, tells_verdict: bool = True) -> dict[str, Any]:
     directory = RunDirectory(settings.required_path("base_dir"))
     directory.has_flags()  # Leaves no trace in a folder that is not ours.
     with directory.exclusive():
-        first_model = _take_on_network(settings, directory)
+        settings, start = _taking_on_network(settings, directory)
         config = build_config(settings)
         if config.bigtable:
             game_source.require_fit(config.bigtable, Shape.of(config.network))
         setup = trainers.Setup(directory, config)
+        setup.require_fit(start)
+        if setup.code.trunk and config.stages:
+            if settings.given("grow"):
+                raise InputError("a network with a custom trunk cannot grow; drop --grow")
+            settings = settings.with_values(grow="none")
+            config = dataclasses.replace(config, stages=())
         with ray_cluster.connected(config.ray, settings.workers):
             if settings.workers is None:
                 workers = launch.default_count(config.gpus, config.ray)
                 config = dataclasses.replace(config, workers=workers)
-            directory.write_flags(settings.as_flag_file(leave_out=_NOT_STORED))
-            if first_model:
-                model_file.save(first_model, directory.model(0))
+            directory.write_flags(_flags_to_store(settings, config))
+            if start and directory.newest_generation() is None:
+                model_file.save(start, directory.model(0))
             warmup.compile_kernels(console.note)
             with signals.deferred() as should_stop:
                 state, history = loop.run_loop(directory, config, should_stop, setup)
     if tells_verdict:
         verdict.tell(directory, config, state, history)
-    result = {**state.totals(), "model": str(directory.model(state.generation))}
-    rated = [line for line in history[-1:] if line["matches"]]
-    return result | {key: line[key] for line in rated for key in ("elo", "elo_low", "elo_high")}
+    result: dict[str, Any] = {**state.totals(), "model": str(directory.model(state.generation))}
+    if history and (last := history[-1])["matches"]:
+        result.update(elo=last["elo"], elo_low=last["elo_low"], elo_high=last["elo_high"])
+    return result
 
 
-def _take_on_network(settings: Settings, directory: RunDirectory) -> Model | None:
-    """Fits the flags to the stored run, or else returns the model that --init_from names."""
-    stored = settings.continue_from(directory.flags) if directory.has_flags() else {}
+def _taking_on_network(
+    settings: Settings, directory: RunDirectory
+) -> tuple[Settings, Model | None]:
+    """The flags as they fit the run's newest model, or else that of --init_from; and that model."""
+    if directory.has_flags():
+        settings = settings.continuing(directory.flags)
     if directory.newest_generation() is not None:
+        model, owner = model_file.load(directory.models), f"the run in {directory.root}"
         # The flags keep the sizes that they had before the network grew.
+        stored = settings.stored
         sizes: Any = {name: int(stored[name]) for name in _GROWING if name in stored}
-        network = dataclasses.replace(model_file.load(directory.models).config, **sizes)
-        settings.adopt(network, f"the run in {directory.root}")
+        network = dataclasses.replace(model.config, **sizes)
     elif path := settings.path("init_from"):
-        model = model_file.load(path)
+        model, owner = model_file.load(path), f"the model {path}"
         on_board = settings.given("board_size") or settings.given("preset")
         network = model.config.on_board(settings.board_size) if on_board else model.config
-        settings.adopt(network, f"the model {path}")
-        return Model(network, model.weights, model.step)
-    return None
+        model = Model(network, model.weights, model.step)
+    else:
+        return settings, None
+    configs.custom(settings, network, owner)  # Refuses a custom trunk without its file.
+    return settings.adopting(network, owner), model
+
+
+def _flags_to_store(settings: Settings, config: LoopConfig) -> str:
+    """With paths that hold from any folder."""
+    exact = settings.with_values(
+        anchor=config.rating.anchors or None, custom=config.custom and config.custom.path
+    )
+    return exact.as_flag_file(leave_out=_NOT_STORED)
 
 
 def _stages(settings: Settings) -> tuple[Stage, ...]:
@@ -118,8 +161,7 @@ def _rating(settings: Settings, search: SearchConfig) -> RatingConfig:
         raise InputError(
             "--anchor plays within --eval_share, which is 0; raise it, or give --anchor="
         )
-    names = anchors.settled(settings.anchor or (), config)
-    settings.resolve("anchor", names or None)
+    names = anchors.settled(settings.anchor or (), config, has_custom=bool(settings.custom))
     return dataclasses.replace(config, anchors=names)
 
 
@@ -152,4 +194,5 @@ def build_config(settings: Settings) -> LoopConfig:
         ray=launch.ray_config(settings, device, settings.workers),
         storage=settings.build(StorageConfig),
         stages=plan,
+        custom=configs.custom(settings),
     )

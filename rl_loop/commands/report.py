@@ -13,8 +13,8 @@ from minigo.errors import InputError
 from rl_loop import console
 from rl_loop.report import page
 from rl_loop.report.runs import Run
-from rl_loop.run_directory import RunDirectory
-from rl_loop.status import Status
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.status import Status
 
 ARGUMENTS = "[RUN...]"
 FLAGS = ("base_dir", "report_path")
@@ -41,6 +41,5 @@ def run(settings: Settings) -> dict[str, Any]:
 
 
 def _read(directory: RunDirectory) -> Run:
-    if not (directory.has_flags() or directory.metrics.exists()):
-        raise InputError(f"{directory.root} holds no run; name the --base_dir of a `minigo loop`")
+    directory.require_run()
     return Run(str(directory.root), directory, directory.read_metrics(), Status.load(directory))

@@ -17,21 +17,49 @@ from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from minigo.search import batch
 from preprocessing.schema import Shape
-from rl_loop import console, game_source, hardware, signals
-from rl_loop.run_directory import RunDirectory
+from rl_loop import console, hardware, signals
+from rl_loop.evaluation.evaluators import EvaluatorFactory
+from rl_loop.run import game_source
+from rl_loop.run.run_directory import RunDirectory
 from rl_loop.workers import launch, ray_cluster
-from rl_loop.workers.producer import ProducerConfig
+from rl_loop.workers.config import ProducerConfig
 
 _FOLDERS = ("selfplay_dir", "holdout_dir", "sgf_dir")
 _RUN_FLAGS = (
-    *("holdout_pct", "games_per_shard", "sgf_every", *configs.TABLE_FLAGS),
+    "holdout_pct",
+    "games_per_shard",
+    "sgf_every",
+    *configs.TABLE_FLAGS,
     *fields_of(SearchConfig, SelfPlayConfig),
 )
 
 ARGUMENTS = ""
 FLAGS = (
-    *("load_file", *_FOLDERS, "num_games", "run_forever", "workers", *_RUN_FLAGS),
-    *("selfplay_threads", "verbose", *hardware.PLAYING_FLAGS, *launch.RAY_FLAGS),
+    "load_file",
+    *_FOLDERS,
+    "num_games",
+    "run_forever",
+    "workers",
+    *_RUN_FLAGS,
+    "selfplay_threads",
+    "verbose",
+    "custom",
+    *hardware.PLAYING_FLAGS,
+    *launch.RAY_FLAGS,
+)
+MAIN_FLAGS = (
+    "load_file",
+    "num_games",
+    "run_forever",
+    "selfplay_dir",
+    "holdout_dir",
+    "sgf_dir",
+    "num_readouts",
+    "workers",
+    "use_gpu",
+    "custom",
+    "preset",
+    "json",
 )
 DEFAULTS = {"sgf_every": 1}
 
@@ -40,7 +68,7 @@ def run(settings: Settings) -> dict[str, Any]:
     device = settings.build_some(DeviceConfig, hardware.PLAYING_FLAGS)
     cluster = launch.ray_config(settings, device, settings.workers)
     gpus = [] if cluster else hardware.playing_gpus(device)
-    order = _order(settings)
+    order = _order(settings, gpus)
     warmup.compile_kernels(console.note)
     with ray_cluster.connected(cluster, settings.workers), signals.deferred() as should_stop:
         orders = _shared_out(order, settings.workers or launch.default_count(gpus, cluster))
@@ -67,7 +95,7 @@ def run(settings: Settings) -> dict[str, Any]:
     return dataclasses.asdict(output)
 
 
-def _order(settings: Settings) -> ProducerConfig:
+def _order(settings: Settings, gpus: list[DeviceConfig]) -> ProducerConfig:
     """For one worker that plays all the games."""
     source, forever = settings.required_path("load_file"), settings.run_forever
     if forever and settings.given("num_games"):
@@ -75,9 +103,23 @@ def _order(settings: Settings) -> ProducerConfig:
     if settings.workers == 0:
         raise InputError("--workers=0 leaves nobody to play; give 1 or more")
     path = model_file.resolve(source)
-    network = settings.on_given_board(model_file.load(path).config)
+    model = model_file.load(path)
+    network = settings.on_given_board(model.config)
     console.warn_of_network_flags(settings.differences(network), path)
-    folders = _folders(settings, source)
+    custom = configs.custom(settings, network, path)
+    if network.custom_trunk:  # A file that does not fit is refused here, and not by each worker.
+        make_evaluator = EvaluatorFactory(
+            gpus[0] if gpus else None,
+            custom,
+            keras_backend=settings.keras_backend,
+            announce=console.say,
+        )
+        make_evaluator(dataclasses.replace(model, config=network))
+    fed = RunDirectory(source)
+    feeds_a_run = forever and source.is_dir() and fed.has_flags()
+    if feeds_a_run:
+        settings = settings.inheriting(fed.flags, _RUN_FLAGS)
+    folders = _folders(settings, fed if feeds_a_run else None)
     table = configs.bigtable(settings)
     if table:
         game_source.require_fit(table, Shape.of(network))
@@ -94,6 +136,7 @@ def _order(settings: Settings) -> ProducerConfig:
         by_hour=forever,
         follows_readouts=forever and not settings.given("num_readouts"),
         gpu=None,
+        custom=custom,
         bigtable=table,
         num_games=games,
         # An endless worker may be replaced, and its successor must not repeat its games.
@@ -101,14 +144,12 @@ def _order(settings: Settings) -> ProducerConfig:
     )
 
 
-def _folders(settings: Settings, source: Path) -> dict[str, Path | None]:
-    """Those that are given, or else those of the run that is fed, whose flags then apply too."""
-    folders, fed = {name: settings.path(name) for name in _FOLDERS}, RunDirectory(source)
-    if settings.run_forever and source.is_dir() and fed.has_flags():
-        settings.inherit(fed.flags, _RUN_FLAGS)
-        if folders["selfplay_dir"] is None:
-            own = dict(zip(_FOLDERS, (fed.selfplay, fed.holdout, fed.sgf), strict=True))
-            folders = {name: folders[name] or own[name] for name in _FOLDERS}
+def _folders(settings: Settings, fed: RunDirectory | None) -> dict[str, Path | None]:
+    """Those that are given, or else those of the run that is fed."""
+    folders = {name: settings.path(name) for name in _FOLDERS}
+    if fed and folders["selfplay_dir"] is None:
+        own = dict(zip(_FOLDERS, (fed.selfplay, fed.holdout, fed.sgf), strict=True))
+        folders = {name: folders[name] or own[name] for name in _FOLDERS}
     if settings.use_bt:
         if settings.given("selfplay_dir"):
             raise InputError("--use_bt and --selfplay_dir both take the training games; give one")

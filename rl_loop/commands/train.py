@@ -9,10 +9,12 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from typing import TYPE_CHECKING, Any, Callable
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 import dual_net
+from dual_net import custom_file
 from dual_net.config import DeviceConfig, EstimatorConfig, SummaryConfig, TrainingConfig
+from dual_net.custom_file import CustomCode
 from dual_net.devices.plan import Plan
 from flags import configs
 from flags.settings import Settings, fields_of
@@ -23,80 +25,126 @@ from preprocessing import remote
 from preprocessing.config import BigtableConfig, InputConfig
 from preprocessing.record_files import RecordFiles
 from preprocessing.schema import Shape
-from rl_loop import (
-    console,
-    hardware,
-    other_python,
-    pipeline_benchmarks,
-    signals,
-    table_training,
-    training_input,
-)
+from rl_loop import console, hardware, signals
+from rl_loop.benchmarks import pipeline_benchmarks
+from rl_loop.training import other_python, table_training, training_input
 
 if TYPE_CHECKING:
     from dual_net.estimator import Estimator, InputFn
 
-_BENCHMARKS = ("data_benchmark", "infeed_benchmark")
+BENCHMARKS = ("data_benchmark", "infeed_benchmark")
 
 ARGUMENTS = "FILES..."
 FLAGS = (
-    *("work_dir", "export_path", "load_file", "steps_to_train", "num_examples", "freeze"),
+    "work_dir",
+    "export_path",
+    "load_file",
+    "steps_to_train",
+    "num_examples",
+    "freeze",
     *fields_of(DeviceConfig, TrainingConfig, InputConfig, NetworkConfig, SummaryConfig),
-    *("run_progress", "training_seed", "keep_checkpoint_max", "dump_graph", "use_synthetic_data"),
-    *(*_BENCHMARKS, "benchmark_epochs", "benchmark_elements"),
-    *(*table_training.FLAGS, "trainer_python"),
+    "run_progress",
+    "training_seed",
+    "keep_checkpoint_max",
+    "dump_graph",
+    "use_synthetic_data",
+    *BENCHMARKS,
+    "benchmark_epochs",
+    "benchmark_elements",
+    *table_training.FLAGS,
+    "trainer_python",
+    "custom",
+)
+MAIN_FLAGS = (
+    "export_path",
+    "work_dir",
+    "load_file",
+    "steps_to_train",
+    "train_batch_size",
+    "use_gpu",
+    "use_tpu",
+    "use_ipu",
+    "data_benchmark",
+    "custom",
+    "preset",
+    "json",
 )
 
 _CHECKPOINT_SECONDS = 300.0
 _SYNTHETIC_STEPS = 256
 
 
+class Outcome(NamedTuple):
+    result: dict[str, Any]  # what --json prints
+    estimator: Estimator | None  # None after a benchmark
+
+
+class _Job(NamedTuple):
+    """What is opened and checked before any records are read."""
+
+    device: DeviceConfig
+    training: TrainingConfig
+    plan: Plan
+    code: CustomCode
+    export_path: remote.Location | None
+
+
 def run(settings: Settings) -> dict[str, Any]:
+    return _run_elsewhere(settings) if settings.trainer_python else run_here(settings).result
+
+
+def run_here(settings: Settings) -> Outcome:
+    """Trains in this process."""
     device, training = settings.build(DeviceConfig), configs.training(settings)
+    table, trains = configs.bigtable(settings), not _benchmarks(settings)
+    _require_compatible_flags(settings, table)
+    if not table and (settings.positional or not settings.use_synthetic_data):
+        training_input.require_files(settings)
+    custom = configs.custom(settings)
+    job = _Job(
+        device=device,
+        training=training,
+        plan=hardware.open_device(device, training),
+        code=custom_file.run(custom),
+        export_path=_export_path(settings) if trains else None,
+    )
+    if table is None:
+        return _run_on(settings, settings.positional, job)
+    with table_training.chunk(settings, table, trains) as folder:
+        return _run_on(settings, [str(folder)], job)
+
+
+def _require_compatible_flags(settings: Settings, table: BigtableConfig | None) -> None:
     if settings.steps_to_train and settings.num_examples:
         raise InputError("--steps_to_train and --num_examples both set the length; give one")
     if settings.profile and settings.work_dir is None:
         raise InputError("--profile needs a --work_dir for its trace")
-    if settings.freeze and (settings.export_path is None or device.keras_backend == "jax"):
+    if settings.freeze and (settings.export_path is None or settings.keras_backend == "jax"):
         raise InputError("--freeze needs an --export_path, and TensorFlow as the --keras_backend")
-    table, trains = configs.bigtable(settings), not _benchmarks(settings)
     if table and settings.use_synthetic_data:
         raise InputError("--use_bt and --use_synthetic_data both supply the examples; give one")
     if table and settings.positional:
         console.warn("with --use_bt the FILES are not read")
-    if settings.trainer_python:
-        return _run_elsewhere(settings, table, trains)
-    if not table and (settings.positional or not settings.use_synthetic_data):
-        training_input.require_files(settings)
-    plan = hardware.open_device(device, training)
-    export_path = _export_path(settings) if trains else None
-    if table is None:
-        return _run_on(settings, settings.positional, plan, export_path)
-    with table_training.chunk(settings, table, trains) as folder:
-        return _run_on(settings, [str(folder)], plan, export_path)
 
 
-def _run_elsewhere(
-    settings: Settings, table: BigtableConfig | None, trains: bool
-) -> dict[str, Any]:
+def _run_elsewhere(settings: Settings) -> dict[str, Any]:
     """This Python reads the tables, and the other gets their chunk and all other flags."""
-    python = settings.trainer_python
+    python, table = settings.trainer_python, configs.bigtable(settings)
+    _require_compatible_flags(settings, table)
     flags = settings.given_flags(leave_out=(*table_training.FLAGS, "trainer_python"))
     if table is None:
         return other_python.train(python, [*flags, *settings.positional], echo=True) or {}
     other_python.train(python, [*flags, *other_python.PROBE])  # Before hours of waiting.
-    with table_training.chunk(settings, table, trains) as folder:
+    with table_training.chunk(settings, table, trains=not _benchmarks(settings)) as folder:
         return other_python.train(python, [*flags, str(folder)], echo=True) or {}
 
 
 def _benchmarks(settings: Settings) -> list[str]:
-    return [name for name in _BENCHMARKS if getattr(settings, name)]
+    return [name for name in BENCHMARKS if getattr(settings, name)]
 
 
-def _run_on(
-    settings: Settings, names: list[str], plan: Plan, export_path: remote.Location | None
-) -> dict[str, Any]:
-    device, training = settings.build(DeviceConfig), configs.training(settings)
+def _run_on(settings: Settings, names: list[str], job: _Job) -> Outcome:
+    plan, export_path = job.plan, job.export_path
     records, benchmarks = training_input.survey(names) if names else None, _benchmarks(settings)
     facts = {
         "device": plan.name,
@@ -106,7 +154,7 @@ def _run_on(
         "skipped_files": records.skipped if records else 0,
     }
     if benchmarks:
-        return {**facts, **_benchmark(settings, plan, records, benchmarks)}
+        return Outcome({**facts, **_benchmark(settings, plan, records, benchmarks)}, None)
 
     steps, work_dir = _steps(settings, plan, records), settings.path("work_dir")
     refusal = f"another trainer is using {work_dir}; stop it or pick another --work_dir"
@@ -116,10 +164,19 @@ def _run_on(
             console.warn("without --export_path or --work_dir the result is not saved")
         seed = settings.seed or settings.training_seed or None
         config = EstimatorConfig(
-            *(network, training, work_dir, settings.path("load_file"), seed, device),
-            settings.keep_checkpoint_max,
+            network=network,
+            training=job.training,
+            work_dir=work_dir,
+            load_file=settings.path("load_file"),
+            seed=seed,
+            device=job.device,
+            keep_checkpoint_max=settings.keep_checkpoint_max,
+            trunk=job.code.trunk,
+            extra_loss=job.code.extra_loss,
         )
         estimator = dual_net.get_estimator(config, plan)
+        if work_dir or export_path:  # Finding out only at the end would waste the training.
+            estimator.require_kernel_agreement(console.note)
         if settings.dump_graph:
             dual_net.dump_graph(estimator, settings.required_path("dump_graph"))
         # A continued run must not see the same batches again.
@@ -139,14 +196,14 @@ def _run_on(
         raise KeyboardInterrupt
     if settings.freeze:
         result["saved_model"] = _freeze(estimator, str(export_path))
-    return {**result, **facts, "model": export_path and str(export_path)}
+    return Outcome({**result, **facts, "model": export_path and str(export_path)}, estimator)
 
 
 def _freeze(estimator: Estimator, export_path: str) -> str:
     from dual_net.export import saved_model  # It needs TensorFlow, which loads late.
 
     target = re.sub(r"(\.safetensors)?$", ".savedmodel", export_path, count=1)
-    error = saved_model.export(estimator.model(), remote.locate(target))
+    error = saved_model.export(estimator.model(), remote.locate(target), estimator.config.trunk)
     console.say(f"Wrote {target}, which is within {error:.0e} of the model.")
     return target
 

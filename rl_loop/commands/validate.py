@@ -11,24 +11,44 @@ from typing import Any, Iterator
 import numpy as np
 
 import dual_net
-from dual_net import backends, checkpoint
+from dual_net import backends, checkpoint, custom_file
 from dual_net.config import DeviceConfig, EstimatorConfig, TrainingConfig
 from dual_net.devices.plan import Plan
 from dual_net.event_file import EventFile
+from flags import configs
 from flags.settings import Settings, fields_of
 from minigo import model_file
 from minigo.errors import InputError
 from preprocessing import schema
 from preprocessing.config import AS_RECORDED
 from preprocessing.record_files import RecordFiles
-from rl_loop import console, hardware, training_input
+from rl_loop import console, hardware
+from rl_loop.training import training_input
 
 _TRAINING_FLAGS = ("train_batch_size", "train_threads", "value_cost_weight", "l2_strength")
 
 ARGUMENTS = "FILES..."
 FLAGS = (
-    *("load_file", "work_dir", "examples_to_validate", "validate_name", "board_size"),
-    *(*_TRAINING_FLAGS, *fields_of(DeviceConfig)),
+    "load_file",
+    "work_dir",
+    "examples_to_validate",
+    "validate_name",
+    "board_size",
+    "custom",
+    *_TRAINING_FLAGS,
+    *fields_of(DeviceConfig),
+)
+MAIN_FLAGS = (
+    "load_file",
+    "work_dir",
+    "examples_to_validate",
+    "train_batch_size",
+    "use_gpu",
+    "use_tpu",
+    "use_ipu",
+    "custom",
+    "preset",
+    "json",
 )
 
 
@@ -37,6 +57,7 @@ def run(settings: Settings) -> dict[str, Any]:
     model = model_file.load(path)
     network = settings.on_given_board(model.config)
     console.warn_of_network_flags(settings.differences(network), path)
+    custom = configs.custom(settings, network, path)
     training_input.require_files(settings)
     device = settings.build(DeviceConfig)
     training = settings.build_some(TrainingConfig, _TRAINING_FLAGS)
@@ -44,7 +65,15 @@ def run(settings: Settings) -> dict[str, Any]:
     records = training_input.survey(settings.positional)
     records.require_fit(network, f"{path}{settings.board_size_note()}")
 
-    config = EstimatorConfig(network, training, load_file=path, device=device)
+    code = custom_file.run(custom)
+    config = EstimatorConfig(
+        network=network,
+        training=training,
+        load_file=path,
+        device=device,
+        trunk=code.trunk if network.custom_trunk else None,
+        extra_loss=code.extra_loss,
+    )
     estimator = dual_net.get_estimator(config, plan)
     examples = min(records.examples, settings.examples_to_validate or records.examples)
     losses = estimator.evaluate(lambda: _sample(plan, records, examples, settings.seed or None))

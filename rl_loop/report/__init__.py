@@ -1,1 +1,1 @@
-"""One self-contained HTML page about one run, or about several together."""
+"""What a run tells its user: the log, alarms, the closing verdict, and one HTML page."""

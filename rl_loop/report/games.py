@@ -16,7 +16,8 @@ from minigo.go.record import Record
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.sgf import commentary, reading
 from rl_loop.report.runs import Run
-from rl_loop.run_directory import Metrics, RunDirectory
+from rl_loop.run.metrics import Metrics
+from rl_loop.run.run_directory import RunDirectory
 
 _MAX_GAMES = 6
 _ENOUGH_POINTS = 100_000  # over all positions, which on 19x19 is one game
@@ -90,7 +91,8 @@ def _ownership_evaluator(directory: RunDirectory) -> CpuEvaluator | None:
         model = model_file.load(directory.models)
     except InputError:
         return None
-    return None if model.config.is_minigo else CpuEvaluator(model)
+    # Minigo's architecture has no ownership, and a report runs nobody's code.
+    return None if model.config.is_minigo or model.config.custom_trunk else CpuEvaluator(model)
 
 
 def _title(record: Record) -> str:

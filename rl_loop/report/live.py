@@ -6,8 +6,9 @@ from minigo import errors
 from rl_loop import console
 from rl_loop.report import page
 from rl_loop.report.runs import Run
-from rl_loop.run_directory import Metrics, RunDirectory
-from rl_loop.status import Status
+from rl_loop.run.metrics import Metrics
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.status import Status
 
 _SECONDS = 60.0  # between writes at most, unless they would then take more than their share
 _SHARE_OF_TIME = 0.01

@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 
 from minigo import files, version
-from rl_loop import ladder
+from rl_loop.evaluation import standings
 from rl_loop.report import games, plots
 from rl_loop.report.runs import Run, clock
 
@@ -39,7 +39,7 @@ def write(runs: Sequence[Run], path: Path, note: Callable[[str], None]) -> None:
         games=[game for run in runs for game in games.recent(run, note)],
         heat_maps=[(run, maps) for run in runs if (maps := games.heat_maps(run.history))],
         table_rows=_TABLE_ROWS,
-        describe_match=ladder.describe_match,
+        describe_match=standings.describe_match,
         style=_source("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

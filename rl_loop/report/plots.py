@@ -4,10 +4,11 @@ import itertools
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from rl_loop import anchors
+from rl_loop.evaluation import anchors
 from rl_loop.report.charts import Chart, Curve, lay_out
 from rl_loop.report.runs import Run
-from rl_loop.run_directory import Metrics
+from rl_loop.run import metrics
+from rl_loop.run.metrics import Metrics
 
 Points = list[tuple[float, ...]]
 Reading = Callable[[list[Metrics]], Points]  # against the run's seconds
@@ -24,7 +25,9 @@ _RATES_IN_A_CURVE = 60
 
 def _values(*keys: str, scale: float = 1, over: str = "seconds") -> Reading:
     return lambda history: [
-        (line[over], *(scale * line[key] for key in keys)) for line in history if keys[0] in line
+        (line[over], *(scale * line[key] for key in keys))
+        for line in map(metrics.numbers, history)
+        if keys[0] in line
     ]
 
 
@@ -33,7 +36,7 @@ def _rate(key: str, scale: float = 1) -> Reading:
 
     def read(history: list[Metrics]) -> Points:
         lines = history[:: -(len(history) // _RATES_IN_A_CURVE + 1)][::-1]
-        spans = list(itertools.pairwise([{"seconds": 0}, *lines]))
+        spans = list(itertools.pairwise([{"seconds": 0.0}, *map(metrics.numbers, lines)]))
         lengths = [now["seconds"] - then["seconds"] for then, now in spans]
         shortest = statistics.median(lengths or [0]) / 3  # A run's last generation may be a stub.
         return [

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from rl_loop import alarms, anchors, ladder
-from rl_loop.ratings import Score
-from rl_loop.run_directory import Metrics, RunDirectory
-from rl_loop.status import Status
+from minigo.match.score import Score
+from rl_loop.evaluation import anchors, standings
+from rl_loop.report import alarms
+from rl_loop.run.metrics import Metrics
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.status import Status
 
 _SILENT_SECONDS = 900  # A loop that runs writes its status every minute or so.
 _RECENT_ANCHOR_GAMES = 20
@@ -29,7 +31,7 @@ class Run(NamedTuple):
     def verdict(self) -> str:
         if raised := self.alarms:
             return f"Needs attention: {', '.join(alarm.name for alarm in raised)}"
-        if not (line := ladder.last_rated(self.history)):
+        if not (line := standings.last_rated(self.history)):
             return "Not rated yet"
         return "It is learning" if line["elo_low"] > 0 else "Too early to tell"
 
@@ -68,12 +70,12 @@ def clock(seconds: float) -> str:
 
 def strength(history: list[Metrics]) -> list[str]:
     """Sentences on the newest rating, and on the latest games against each anchor."""
-    if not (line := ladder.last_rated(history)):
+    if not (line := standings.last_rated(history)):
         return []
     sentences = [
         f"Generation {line['generation']} is about {line['elo']:.0f} Elo above random play "
         f"(95%: {line['elo_low']:.0f} to {line['elo_high']:.0f}).",
-        f"It scored {', '.join(map(ladder.describe_match, line['matches']))}.",
+        f"It scored {', '.join(map(standings.describe_match, line['matches']))}.",
     ]
     for name, played in anchors.results(history).items():
         total, last = Score(0, 0, 0), played[-1][0]["generation"]

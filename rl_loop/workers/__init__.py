@@ -1,1 +1,1 @@
-"""Self-play workers: what one does (`producer`), and how they run on this machine (`local`)."""
+"""Self-play workers: what one does, where they run, and how the loop supplies and follows them."""

@@ -8,9 +8,10 @@ from flags.settings import Settings
 from minigo.errors import InputError
 from rl_loop import console
 from rl_loop.config import RayConfig, available_cores
+from rl_loop.workers.config import ProducerConfig
 from rl_loop.workers.local import LocalWorkers
 from rl_loop.workers.pool import Pace, Pool
-from rl_loop.workers.producer import ProducerConfig, on_gpus
+from rl_loop.workers.producer import on_gpus
 
 RAY_FLAGS = ("ray_address", "ray_cpus_per_worker", "ray_gpus_per_worker")
 

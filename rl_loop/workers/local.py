@@ -11,8 +11,9 @@ from pathlib import Path
 
 from preprocessing import file_queue
 from rl_loop import hardware
+from rl_loop.workers.config import ProducerConfig
 from rl_loop.workers.pool import Pool
-from rl_loop.workers.producer import Output, ProducerConfig
+from rl_loop.workers.producer import Output
 
 
 class _Process:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Protocol, Self
 
 from minigo.errors import MinigoError
-from rl_loop import matches
-from rl_loop.ratings import Score
-from rl_loop.workers.producer import Output, ProducerConfig
+from minigo.match.score import Score
+from rl_loop.evaluation import matches
+from rl_loop.workers.config import ProducerConfig
+from rl_loop.workers.producer import Output
 
 _STOP_SECONDS = 5.0
 # A life is short if it ends within this time or without a game. So many in a row end the run.

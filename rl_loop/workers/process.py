@@ -17,7 +17,8 @@ from typing import Any
 from minigo import files
 from minigo.model_file import Model
 from rl_loop.workers import producer
-from rl_loop.workers.producer import Output, ProducerConfig, Supervisor
+from rl_loop.workers.config import ProducerConfig
+from rl_loop.workers.producer import Output, Supervisor
 from rl_loop.workers.weights import Weights
 
 

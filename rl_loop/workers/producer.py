@@ -13,18 +13,18 @@ import time
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from dual_net.config import DeviceConfig
 from minigo import errors, resignation, warmup
-from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.game import TrainingGame
 from minigo.model_file import Model
 from minigo.selfplay import SelfPlay
-from preprocessing.config import BigtableConfig
-from rl_loop import hardware, players
+from rl_loop import hardware
+from rl_loop.evaluation.evaluators import EvaluatorFactory
+from rl_loop.workers.config import ProducerConfig
 from rl_loop.workers.publisher import Publisher
 
 # On a large board a shard fills slowly, and the trainer should not wait long for finished games.
@@ -35,36 +35,39 @@ READOUTS_KEY = "num_readouts"  # in the weights that a loop hands out
 
 
 @dataclasses.dataclass(frozen=True)
-class ProducerConfig:
-    """A worker's orders. They travel as JSON, so paths are strings."""
+class PlayOrders:
+    """The settings that a loop moves during a run. None leaves a worker's own.
 
-    selfplay: SelfPlayConfig
-    search: SearchConfig
-    load_file: str  # read again whenever it is replaced
-    selfplay_dir: str | None
-    holdout_dir: str | None
-    sgf_dir: str | None
-    holdout_pct: float
-    games_per_shard: int
-    sgf_every: int = 1
-    by_hour: bool = False  # whether files go into a subfolder for each hour
-    num_games: int | None = None  # None: until stopped
-    seed: tuple[int, ...] | None = None
-    gpu: DeviceConfig | None = None  # None: the CPU kernel
-    selfplay_threads: int | None = None  # each has `parallel_games` games; None suits the device
-    bigtable: BigtableConfig | None = None  # takes the place of `selfplay_dir`
-    verbose: int = 1
-    follows_readouts: bool = False  # that come with the weights; for endless play only
+    They are stored in the file of the weights that the loop hands out, so that the two always fit
+    and reach workers on any machine together.
+    """
+
+    num_readouts: int | None = None
+    resign_threshold: float | None = None
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        nested = {
-            "selfplay": SelfPlayConfig,
-            "search": SearchConfig,
-            "gpu": DeviceConfig,
-            "bigtable": BigtableConfig,
-        }
-        return cls(**fields | {k: kind(**fields[k]) for k, kind in nested.items() if fields[k]})
+    def of(cls, model: Model) -> Self:
+        readouts = model.extra_metadata.get(READOUTS_KEY)
+        threshold = model.extra_metadata.get(resignation.METADATA_KEY)
+        return cls(
+            num_readouts=None if readouts is None else int(readouts),
+            resign_threshold=None if threshold is None else float(threshold),
+        )
+
+    def attached_to(self, model: Model) -> Model:
+        values = {READOUTS_KEY: self.num_readouts, resignation.METADATA_KEY: self.resign_threshold}
+        metadata = {key: str(value) for key, value in values.items() if value is not None}
+        return dataclasses.replace(model, extra_metadata=metadata)
+
+
+def evaluator_factory(config: ProducerConfig) -> EvaluatorFactory:
+    """A worker without a GPU has one core, so Keras gets one thread there."""
+    return EvaluatorFactory(
+        config.gpu,
+        config.custom,
+        keras_backend=config.keras_backend,
+        threads=0 if config.gpu else 1,
+    )
 
 
 def on_gpus(orders: list[ProducerConfig], gpus: Sequence[DeviceConfig]) -> list[ProducerConfig]:
@@ -121,40 +124,44 @@ class Supervisor(abc.ABC):
 _Move = tuple[SelfPlay, concurrent.futures.Future[list[TrainingGame]]]
 
 
-class _Player:
-    """The supervisor's latest model on the worker's device."""
+class _ModelFollower:
+    """Keeps the supervisor's latest model ready on the worker's device, with its orders."""
 
     def __init__(
         self, config: ProducerConfig, supervisor: Supervisor, rng: np.random.Generator
     ) -> None:
         self._supervisor = supervisor
-        self._make_evaluator = players.evaluator_maker([config.gpu] if config.gpu else [])
+        self._make_evaluator = evaluator_factory(config)
         self._model: Model | None = None
         self._config, self._rng = config, rng
         self._search = config.search
-        self._own_threshold = self.resign_threshold = config.search.resign_threshold
+        self.resign_threshold = config.search.resign_threshold
 
     def next_move(self, group: SelfPlay, pool: concurrent.futures.Executor) -> _Move:
         """Starts a step, with the latest weights and the settings that came with them."""
         model = self._supervisor.latest_model()
         if model is not self._model:
             self._model, self._evaluator = model, self._make_evaluator(model)
-            threshold = model.extra_metadata.get(resignation.METADATA_KEY, self._own_threshold)
-            self.resign_threshold = float(threshold)
-            if self._config.follows_readouts and READOUTS_KEY in model.extra_metadata:
-                readouts = int(model.extra_metadata[READOUTS_KEY])
-                self._search = dataclasses.replace(self._search, num_readouts=readouts)
+            self._follow(PlayOrders.of(model))
         if group.readouts != self._search.num_readouts:  # It needs other trees, and starts anew.
             group = SelfPlay(self._config.selfplay, self._search, self._rng.spawn(1)[0])
         group.resign_threshold = self.resign_threshold
         return group, pool.submit(group.step, self._evaluator, f"minigo, step {model.step}")
 
+    def _follow(self, orders: PlayOrders) -> None:
+        own = self._config.search.resign_threshold
+        self.resign_threshold = own if orders.resign_threshold is None else orders.resign_threshold
+        if self._config.follows_readouts and orders.num_readouts is not None:
+            self._search = dataclasses.replace(self._search, num_readouts=orders.num_readouts)
+
 
 class _Outbox:
     """Publishes shards in order, on a thread, so that play goes on meanwhile."""
 
-    def __init__(self, publisher: Publisher, supervisor: Supervisor, player: _Player) -> None:
-        self._player = player
+    def __init__(
+        self, publisher: Publisher, supervisor: Supervisor, follower: _ModelFollower
+    ) -> None:
+        self._follower = follower
         self._publisher = publisher
         self._supervisor = supervisor
         self._thread = concurrent.futures.ThreadPoolExecutor(1)
@@ -186,11 +193,14 @@ class _Outbox:
         seconds = time.monotonic() - self._started
         bleakest = [played.bleakest.value for played in games if played.bleakest]
         self._output += Output(
-            *(len(games), positions, evaluations, seconds),
+            games=len(games),
+            positions=positions,
+            evaluations=evaluations,
+            seconds=seconds,
             shards=1,
             resigned=sum(played.game.resigned != 0 for played in games),
             played_out=len(bleakest),
-            false_resignations=sum(value < self._player.resign_threshold for value in bleakest),
+            false_resignations=sum(value < self._follower.resign_threshold for value in bleakest),
         )
         self._supervisor.report(self._output)
 
@@ -214,11 +224,11 @@ def produce(config: ProducerConfig, name: str, supervisor: Supervisor) -> None:
     """
     warmup.compile_kernels()
     rng = np.random.default_rng(config.seed)
-    player, groups = _Player(config, supervisor, rng), _groups(config, rng)
-    outbox = _Outbox(Publisher(config, name, rng, supervisor.publish), supervisor, player)
+    follower, groups = _ModelFollower(config, supervisor, rng), _groups(config, rng)
+    outbox = _Outbox(Publisher(config, name, rng, supervisor.publish), supervisor, follower)
     finished: list[TrainingGame] = []
     with concurrent.futures.ThreadPoolExecutor(len(groups)) as pool, contextlib.closing(outbox):
-        moves = collections.deque(player.next_move(group, pool) for group in groups)
+        moves = collections.deque(follower.next_move(group, pool) for group in groups)
         while moves:
             group, move = moves.popleft()
             finished += move.result()
@@ -228,7 +238,7 @@ def produce(config: ProducerConfig, name: str, supervisor: Supervisor) -> None:
                 del finished[: config.games_per_shard]
             outbox.wait(until=MAX_BACKLOG)
             if not group.done and supervisor.may_continue(outbox.shards):
-                moves.append(player.next_move(group, pool))
+                moves.append(follower.next_move(group, pool))
         if finished:
             outbox.send(finished)
         outbox.wait(until=0)

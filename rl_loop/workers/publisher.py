@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,17 +14,15 @@ from minigo.go.position import Position
 from minigo.sgf import commentary
 from preprocessing import file_queue, queues
 from rl_loop import console
-
-if TYPE_CHECKING:
-    from rl_loop.workers.producer import ProducerConfig
+from rl_loop.workers.config import ProducerConfig
 
 
 class Publisher:
-    """Files go to `publish`, which writes them or sends them to whoever does."""
+    """One worker's writer of games. `publish` writes each file, or sends it to whoever does."""
 
     def __init__(
         self,
-        config: "ProducerConfig",
+        config: ProducerConfig,
         name: str,
         rng: np.random.Generator,
         publish: Callable[[Path, bytes], None],

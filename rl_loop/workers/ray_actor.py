@@ -1,20 +1,19 @@
 """The Ray actor that holds a worker. It touches no disk of the run's."""
 
 import collections
-import functools
 import os
 import threading
 from pathlib import Path
 from typing import NamedTuple
 
 from minigo import warmup
+from minigo.match.score import Score
 from minigo.model_file import Model
 from preprocessing import file_queue
-from rl_loop import players
-from rl_loop.matches import Pairing
-from rl_loop.ratings import Score
+from rl_loop.evaluation.matches import Pairing
 from rl_loop.workers import producer
-from rl_loop.workers.producer import Output, ProducerConfig, Supervisor
+from rl_loop.workers.config import ProducerConfig
+from rl_loop.workers.producer import Output, Supervisor
 
 _POLL_SECONDS = 0.25
 
@@ -32,7 +31,10 @@ class News(NamedTuple):
 
 
 class Actor(Supervisor):
-    """Plays on a thread of its own. Files wait here until the driver says that it has them."""
+    """A worker's supervisor inside Ray, which runs the worker on a thread of its own.
+
+    Files wait here until the driver says that it has them.
+    """
 
     _model: Model
 
@@ -41,6 +43,7 @@ class Actor(Supervisor):
         if home:  # Ray was started under another, but Bigtable's credentials are in this one.
             os.environ["HOME"] = home
         self._config = config
+        self._make_evaluator = producer.evaluator_factory(config)  # for matches
         self._changed = threading.Condition()
         self._files: collections.deque[tuple[str, bytes]] = collections.deque()
         self._received = 0
@@ -77,10 +80,6 @@ class Actor(Supervisor):
         with self._changed:
             self._output = output
             self._changed.notify_all()
-
-    @functools.cached_property
-    def _make_evaluator(self) -> players.EvaluatorMaker:
-        return players.evaluator_maker([self._config.gpu] if self._config.gpu else [])
 
     def _produce(self, niceness: int) -> None:
         os.nice(niceness)  # On Linux that is this thread and its own, so matches come first.

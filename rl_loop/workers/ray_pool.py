@@ -11,12 +11,13 @@ from typing import Any
 import ray
 
 from minigo import errors, files
+from minigo.match.score import Score
 from minigo.model_file import Model
 from rl_loop.config import RayConfig
-from rl_loop.matches import Pairing
-from rl_loop.ratings import Score
+from rl_loop.evaluation.matches import Pairing
+from rl_loop.workers.config import ProducerConfig
 from rl_loop.workers.pool import Pace, Pool
-from rl_loop.workers.producer import Output, ProducerConfig
+from rl_loop.workers.producer import Output
 from rl_loop.workers.ray_actor import Actor, News, Orders
 from rl_loop.workers.weights import Weights
 

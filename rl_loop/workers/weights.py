@@ -7,7 +7,7 @@ from pathlib import Path
 from minigo import model_file
 from minigo.errors import InputError
 from minigo.model_file import Model
-from rl_loop.run_directory import RunDirectory
+from rl_loop.run.run_directory import RunDirectory
 
 _LISTING_SECONDS = 1.0
 # On a network disk, a file that another host replaces can be stale or missing for a moment.

@@ -12,9 +12,9 @@ import pytest
 
 from minigo import model_file
 from preprocessing import shards
-from rl_loop.run_directory import RunDirectory
+from rl_loop.run.run_directory import RunDirectory
 from tests.cluster.test_bigtable_training import started
-from tests.helpers import MINIGO, replay_sgf, require, run_json, wait_until
+from tests.helpers import MINIGO, ROOT, replay_sgf, require, run_json, wait_until
 
 
 @pytest.fixture
@@ -61,6 +61,17 @@ def test_a_tiny_loop_completes(request, commands, run, queue, workers):
         result = commands.json("loop", f"--base_dir={run.root}", "--iterations=3")
         assert f"with {window:,} positions in the window" in commands.out
         assert result["games"] == len(table.game_ids()) + len(ids_in(run.holdout))
+
+
+def test_ray_workers_get_the_custom_files_text_and_never_read_it(ray, run, tmp_path):
+    path = tmp_path / "mine.py"
+    text = (ROOT / "tests" / "custom_network.py").read_text()
+    path.write_text(f"{text}\nimport pathlib\npathlib.Path(__file__).unlink(missing_ok=True)\n")
+    flags = ("--preset=tiny", "--iterations=1", "--workers=1", "--ray_address=local")
+    assert run_json("loop", f"--base_dir={run.root}", f"--custom={path}", *flags)["games"] >= 48
+    assert not path.exists()
+    assert model_file.load(run.root).config.custom_trunk
+    assert run.read_metrics()[-1]["matches"]
 
 
 def test_a_run_outlives_its_nodes_and_uses_one_that_joins(ray, run, monkeypatch):

@@ -2,9 +2,10 @@
 
 import pytest
 
-from dual_net import checkpoint
+from dual_net import checkpoint, custom_trunk
 from minigo import model_file
 from preprocessing import chunks, schema
+from tests import custom_network
 from tests.helpers import TINY, assert_same_update, lively_model, twin_batches
 
 
@@ -19,6 +20,9 @@ class Twins:
         chunks.write(twin_batches(examples, 5, 8), schema.Shape.of(TINY), self.chunk)
         model_file.save(lively_model(), self.model)
 
+    def use_custom_trunk(self):
+        model_file.save(custom_trunk.untrained(TINY, custom_network.trunk, seed=1), self.model)
+
     def train(self, name):
         order = ("--noshuffle_examples", "--norandom_rotation")
         paths = (f"--load_file={self.model}", f"--work_dir={self._folder / name}")
@@ -30,7 +34,9 @@ class Twins:
         theirs, ours = (checkpoint.load(self._folder / each) for each in (name, "here"))
         assert theirs.model.step == ours.model.step == 5
         assert theirs.tensors.keys() == ours.tensors.keys()
-        start = {f"latest/{key}": weight for key, weight in lively_model().weights.items()}
+        start = {
+            f"latest/{key}": weight for key, weight in model_file.load(self.model).weights.items()
+        }
         # Batch norm cancels the centre of the constant plane, so its gradient is rounding noise,
         # which Adam blows up. Other libraries also round a few ReLUs the other way.
         theirs.tensors["latest/stem/kernel"][1, 1, 0] = ours.tensors["latest/stem/kernel"][1, 1, 0]
@@ -45,9 +51,9 @@ class Twins:
 
 @pytest.fixture
 def assert_learnt(commands):
-    def check(run):
+    def check(run, *flags):
         first, last = (
-            commands.json("validate", run.selfplay, f"--load_file={model}")["loss"]
+            commands.json("validate", run.selfplay, f"--load_file={model}", *flags)["loss"]
             for model in (run.model(0), run.root)
         )
         assert last < first - 0.1

@@ -5,7 +5,7 @@ import pytest
 
 from minigo.architecture import NetworkConfig
 from minigo.inference.cpu_evaluator import CpuEvaluator
-from rl_loop import peers
+from rl_loop.benchmarks import peers
 from tests.helpers import lively_model, require, run_process
 
 PEERS = ["tensorflow", "tensorflow_xla", "onnxruntime", "onnxruntime_int8"]

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from minigo.game import to_gtp
-from rl_loop.run_directory import RunDirectory
+from rl_loop.run.run_directory import RunDirectory
 from tests.helpers import replay_sgf, require, run_json
 
 HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7 * 7 }} é"

@@ -3,8 +3,8 @@
 import pytest
 
 from minigo import model_file
-from rl_loop.run_directory import RunDirectory
-from tests.helpers import ROOT, require, run_json, run_process
+from rl_loop.run.run_directory import RunDirectory
+from tests.helpers import CUSTOM, ROOT, require, run_json, run_process
 
 JAX = "--keras_backend=jax"
 GPU = ("--use_gpu", "--emulate_device", "--precision=float32", "--iterations_per_loop=3")
@@ -70,3 +70,10 @@ def test_minigos_method_runs_on_an_emulated_gpu(jax, tmp_path):
     flags = ("--preset=tiny", "--iterations=1", "--workers=1", "--use_SE_bias", "--search=puct")
     run_json("loop", JAX, f"--base_dir={tmp_path}", *flags, *GPU, **jax)
     assert model_file.load(tmp_path).step > 0
+
+
+def test_a_loop_with_a_custom_trunk_runs_and_its_model_is_ours_too(jax, assert_learnt, tmp_path):
+    flags = ("--preset=tiny", "--iterations=2", "--workers=1", "--parallel_games=8", CUSTOM)
+    run_json("loop", JAX, f"--base_dir={tmp_path}", *flags, **jax)
+    assert RunDirectory(tmp_path).read_metrics()[-1]["extra_loss"] > 0
+    assert_learnt(RunDirectory(tmp_path), CUSTOM)

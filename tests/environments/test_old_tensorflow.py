@@ -10,8 +10,8 @@ import tensorflow as tf
 import minigo
 from minigo import model_file
 from preprocessing import shards
-from rl_loop.run_directory import RunDirectory
-from tests.helpers import play_games, run_json, run_process
+from rl_loop.run.run_directory import RunDirectory
+from tests.helpers import CUSTOM, play_games, run_json, run_process
 
 IPUS = ("--use_ipu", "--num_ipu_cores=2", "--iterations_per_loop=3")
 PREDICT = """
@@ -145,3 +145,19 @@ def test_minigos_architecture_trains_and_freezes_there(old, tmp_path):
     here = minigo.load_model(result["model"]).evaluate(examples.planes)
     np.testing.assert_allclose(here.policy, there["policy"], atol=1e-5)
     np.testing.assert_allclose(here.value, there["value"], atol=1e-5)
+
+
+def test_a_custom_trunk_and_loss_make_our_update_on_two_ipus(old, twins, ipu_events, tmp_path):
+    twins.use_custom_trunk()
+    flags = (*IPUS, "--train_batch_size=8", f"--executable_cache_path={tmp_path}", CUSTOM)
+    theirs = run_json(*twins.train("there"), *flags, *twins.SGD, "--reference_batch_size=16", **old)
+    ours = twins.assert_as_here("there", *twins.SGD, CUSTOM)
+    assert theirs["extra_loss"] == pytest.approx(ours["extra_loss"], rel=0.01)
+
+
+def test_a_loop_trains_a_custom_trunk_there(commands, old_python, assert_learnt, tmp_path):
+    run = RunDirectory(tmp_path / "run")
+    loop = ("loop", f"--base_dir={run.root}", "--preset=tiny", "--workers=1", "--eval_share=0")
+    commands.json(*loop, "--iterations=1", f"--trainer_python={old_python}", CUSTOM)
+    assert run.read_metrics()[-1]["extra_loss"] > 0
+    assert_learnt(run, CUSTOM)

@@ -17,7 +17,7 @@ def install(folder):
     source, wheels, python = folder / "source", folder / "wheels", folder / "env" / "bin" / "python"
     for name in SOURCES:
         shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "train.py"):
         shutil.copy(ROOT / name, source)
     pip = (sys.executable, "-m", "pip", "--quiet")
     subprocess.run([*pip, "wheel", "--no-deps", "--wheel-dir", wheels, source], check=True)
@@ -42,6 +42,9 @@ def test_it_runs_outside_the_checkout_and_writes_nothing_into_itself(tmp_path):
     installed, home = install(tmp_path), tmp_path / "home"
     home.mkdir()
     (packages,) = installed.glob("lib/*/site-packages")
+
+    assert all((packages / name / "py.typed").exists() for name in SOURCES)
+    assert (packages / "train.py").exists()
 
     def own_files():
         found = (path for name in SOURCES for path in (packages / name).rglob("*"))

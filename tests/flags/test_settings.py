@@ -8,8 +8,7 @@ from flags import configs, definitions, from_minigo
 from flags.settings import Settings
 from minigo.config import SearchConfig
 from minigo.errors import InputError
-from rl_loop import flag_manual
-from rl_loop.commands import COMMANDS, loop, train
+from rl_loop.commands import COMMANDS, flag_manual, loop, train
 from tests.helpers import ROOT, TINY
 
 
@@ -23,9 +22,7 @@ def stored(tmp_path):
     (tmp_path / "flags.txt").write_text(first.as_flag_file())
 
     def continued(*argv):
-        later = settings(*argv)
-        later.continue_from(tmp_path / "flags.txt")
-        return later
+        return settings(*argv).continuing(tmp_path / "flags.txt")
 
     return continued
 
@@ -112,9 +109,9 @@ def test_a_new_end_replaces_the_stored_one(stored):
     ("argument", "name"), [("--conv_width=32", "--conv_width"), ("--preset=19x19", "--board_size")]
 )
 def test_the_network_cannot_change(stored, argument, name):
-    stored("--conv_width=16").adopt(TINY, "the run")
+    stored("--conv_width=16").adopting(TINY, "the run")
     with pytest.raises(InputError, match=f"{name}=.* cannot change the run"):
-        stored(argument).adopt(TINY, "the run")
+        stored(argument).adopting(TINY, "the run")
 
 
 def test_every_flag_has_a_command_and_every_command_takes_every_preset():
@@ -181,6 +178,31 @@ def test_anchors_add_up_keep_their_text_and_can_be_cleared(tmp_path):
         later = settings(*argv)
         later.continue_from(tmp_path / "f")
         assert later.anchor == expected
+
+
+def test_bringing_in_a_run_or_a_network_leaves_the_settings_as_they_were(tmp_path):
+    (tmp_path / "f").write_text("--num_readouts=5\n--komi=2")
+    first = settings("--komi=3")
+    before = first.as_flag_file()
+    others = [
+        first.continuing(tmp_path / "f"),
+        first.inheriting(tmp_path / "f", ["num_readouts", "komi"]),
+        first.with_values(num_readouts=5),
+    ]
+    assert [(other.num_readouts, other.komi) for other in others] == [(5, 3)] * 3
+    assert first.adopting(TINY, "the model").conv_width == 16
+    assert first.as_flag_file() == before
+
+
+def test_the_released_methods_still_change_settings_in_place(tmp_path):
+    (tmp_path / "f").write_text("--num_readouts=5\n--komi=2")
+    changed = settings()
+    changed.inherit(tmp_path / "f", ["komi"])
+    assert (changed.num_readouts, changed.komi) == (16, 2)
+    assert changed.continue_from(tmp_path / "f") == {"num_readouts": "5", "komi": "2"}
+    changed.adopt(TINY, "the model")
+    changed.resolve("workers", 3)
+    assert (changed.num_readouts, changed.conv_width, changed.workers) == (5, 16, 3)
 
 
 def test_the_manual_lists_the_flags_as_they_are():

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from minigo.evaluator import Prediction
-from minigo.gtp.clock import Clock, TimeControl
+from minigo.play.clock import Clock, TimeControl
 
 # White's stone at B5 is dead, but not inside a pass-alive area.
 DEAD_STONE = """

@@ -6,8 +6,9 @@ import safetensors
 import safetensors.numpy
 
 from minigo import model_file
+from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
-from tests.helpers import TINY, lively_model
+from tests.helpers import STORED_RUN, TINY, lively_model
 
 
 def rewrite_metadata(path, **changes):
@@ -71,3 +72,21 @@ def test_weights_that_are_not_finite_are_refused(tmp_path):
     model_file.save(model, tmp_path / "m")
     with pytest.raises(InputError, match="summary/bias is not finite"):
         model_file.load(tmp_path / "m")
+
+
+def test_a_new_field_of_the_config_leaves_old_files_readable(monkeypatch, tmp_path):
+    @dataclasses.dataclass(frozen=True)
+    class Later(NetworkConfig):
+        attention_heads: int = 0
+
+    old = model_file.load(STORED_RUN)
+    monkeypatch.setattr(model_file, "NetworkConfig", Later)
+    read = model_file.load(STORED_RUN)
+    assert dataclasses.asdict(read.config) == dataclasses.asdict(old.config) | {
+        "attention_heads": 0
+    }
+    for heads in (0, 4):
+        config = dataclasses.replace(read.config, attention_heads=heads)
+        model_file.save(dataclasses.replace(read, config=config), tmp_path / "m")
+        assert model_file.load(tmp_path / "m").config == config
+        assert (b"attention_heads" in (tmp_path / "m").read_bytes()) == bool(heads)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from minigo import features, symmetries
+from minigo import feature_sets, features, symmetries
 from minigo.go.position import Position
 from tests.helpers import random_game
 
@@ -24,5 +24,7 @@ def test_turned_planes_are_the_planes_of_the_turned_game(symmetry):
     for action in position.board.moves[: position.board.num_moves]:
         turned.play(where[action])
     planes = np.empty((49, 21), np.uint8)
-    features.encode(position.board, position.legal_moves(), where, planes)
+    features.encode(
+        feature_sets.number("tactical"), position.board, position.legal_moves(), where, planes
+    )
     assert (planes.reshape(7, 7, 21) == turned.planes()).all()

@@ -6,10 +6,11 @@ import pytest
 import tensorflow as tf
 
 import preprocessing
+from minigo import feature_sets
 from minigo.errors import InputError
 from preprocessing import record_files, schema, shards, tf_input, tfrecord
 from preprocessing.config import InputConfig
-from tests.helpers import play_games
+from tests.helpers import STORED_RUN, play_games
 
 AS_RECORDED = InputConfig(shuffle_examples=False, random_rotation=False)
 
@@ -162,3 +163,24 @@ def test_files_of_two_board_sizes_are_refused(shard):
     (shard.parent / "large.tfrecord.zz").write_bytes(shards.dumps(play_games(1, size=7)))
     with pytest.raises(InputError, match=r"is 5x5.*is 7x7"):
         survey(shard.parent)
+
+
+def test_a_new_key_leaves_old_records_readable(monkeypatch):
+    path = min(STORED_RUN.rglob("*.zz"))
+    before, defaults, to_examples, seen = shards.read(path), schema.defaults, schema.to_examples, []
+    monkeypatch.setattr(schema, "FLOAT_KEYS", (*schema.FLOAT_KEYS, "surprise"))
+    monkeypatch.setitem(shards._LISTS, "surprise", "float_list")
+    monkeypatch.setattr(schema, "defaults", lambda shape: defaults(shape) | {"surprise": 0.5})
+    monkeypatch.setattr(schema, "to_examples", lambda c: seen.append(c) or to_examples(c))
+    assert (shards.read(path).examples.value == before.examples.value).all()
+    assert set(seen[0]["surprise"]) == {0.5}
+    (batch,) = preprocessing.get_input_tensors(path, 10_000, AS_RECORDED)
+    assert (batch.value.numpy() == before.examples.value).all()
+    assert "surprise" in seen[1]
+
+
+def test_a_new_feature_set_may_have_as_many_planes_as_another(monkeypatch, shard, games):
+    monkeypatch.setitem(feature_sets.PLANE_NAMES, "later", feature_sets.PLANE_NAMES["tactical"])
+    assert shards.read(shard).shape.input_features == "tactical"
+    shard.write_bytes(shards.dumps([dataclasses.replace(games[0], input_features="later")]))
+    assert shards.read(shard).shape.input_features == "later"

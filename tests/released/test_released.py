@@ -1,10 +1,14 @@
 """Programs that were written against a release keep working. The lists here never change."""
 
+import importlib
 import inspect
+import sys
 from pathlib import Path
 
 import pytest
 
+from minigo import _aliases
+from tests.helpers import ROOT, run_process
 from tests.released import listing
 
 LINES = [
@@ -62,3 +66,17 @@ def test_each_kind_of_break_is_noticed(module, entry, message):
 def test_every_command_takes_its_released_flags(command, flags):
     settings = listing.default_settings(command)
     assert [name for name in flags if not hasattr(settings, name)] == []
+
+
+@pytest.mark.parametrize(("old", "new"), _aliases.MOVED_MODULES.items())
+def test_an_old_path_gives_the_very_module_that_took_its_place(old, new):
+    assert importlib.import_module(old) is importlib.import_module(new)
+    assert importlib.import_module(new).__spec__.name == new
+
+
+def test_old_paths_work_as_a_programs_first_import_and_with_python_m():
+    code = "from rl_loop.ladder import Ladder; from minigo.gtp import table; table.Table(9, 7.5)"
+    done = run_process("-c", code, program=[sys.executable])
+    assert (done.returncode, done.stderr) == (0, "")
+    done = run_process("-m", "rl_loop.flag_manual", program=[sys.executable])
+    assert done.stdout == (ROOT / "docs" / "flags.md").read_text()

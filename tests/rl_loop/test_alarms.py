@@ -13,9 +13,10 @@ from flags.settings import Settings
 from minigo import model_file
 from minigo.game import Bleakest
 from preprocessing.file_queue import QueueWriter
-from rl_loop import alarms, ladder
 from rl_loop.commands import loop
-from rl_loop.run_directory import RunDirectory
+from rl_loop.evaluation.judge import Judge
+from rl_loop.report import alarms
+from rl_loop.run.run_directory import RunDirectory
 from rl_loop.workers.local import LocalWorkers
 from tests.helpers import MINIGO, ROOT, STORED_RUN, play_games, wait_until
 
@@ -135,7 +136,7 @@ def rate(run, models, *flags):
         Settings("loop", loop.FLAGS, ["--preset=tiny", "--workers=1", *flags])
     )
     judge, history = (
-        ladder.Ladder(run, config, LocalWorkers([], print), np.random.default_rng(0)),
+        Judge(run, config, LocalWorkers([], print), np.random.default_rng(0)),
         [],
     )
     for generation, model in enumerate(models):

@@ -6,11 +6,11 @@ import sys
 import numpy as np
 import pytest
 
-from minigo.config import SearchConfig
-from rl_loop import anchors, engines
-from rl_loop.config import MatchConfig, RatingConfig
-from rl_loop.ratings import Score
-from rl_loop.run_directory import RunDirectory
+from minigo.config import MatchConfig, SearchConfig
+from minigo.match.score import Score
+from rl_loop.config import RatingConfig
+from rl_loop.evaluation import anchors, engines
+from rl_loop.run.run_directory import RunDirectory
 from tests.helpers import STORED_RUN, require_gnugo
 
 

@@ -1,5 +1,7 @@
 import errno
+import importlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -128,6 +130,20 @@ def test_help_shows_only_the_commands_own_flags(commands, command):
     assert commands.run(command, "--help") == 0
     assert "--preset=9x9" in commands.out
     assert ("--base_dir" in commands.out) == (command in ("loop", "report", "benchmark"))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_about_a_dozen_flags_and_helpfull_has_them_all_by_topic(commands, command):
+    def shown(word):
+        assert commands.run(command, word) == 0
+        return re.findall(r"^  --(?:no)?(\w+)", commands.out, re.MULTILINE)
+
+    own = importlib.import_module(f"rl_loop.commands.{command}").FLAGS
+    main, every = shown("--help"), shown("--helpfull")
+    assert 0 < len(main) <= 14
+    assert set(main) <= set(every)
+    assert sorted(every) == sorted({*own, "preset", "seed", "json", "flagfile"})
+    assert "\nGeneral:\n  --preset=9x9" in commands.out
 
 
 def test_help_is_quiet_when_its_reader_has_left():

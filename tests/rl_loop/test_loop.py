@@ -11,10 +11,10 @@ from flags.settings import Settings
 from minigo import model_file
 from preprocessing import shards
 from preprocessing.file_queue import QueueWriter
-from rl_loop import verdict
 from rl_loop.commands import loop
-from rl_loop.run_directory import RunDirectory
-from rl_loop.state import LoopState
+from rl_loop.report import verdict
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.state import LoopState
 from tests.helpers import replay_sgf, run_json
 
 

@@ -11,8 +11,7 @@ from minigo import files, model_file
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from preprocessing import shards
-from rl_loop import players
-from rl_loop.run_directory import RunDirectory
+from rl_loop.run.run_directory import RunDirectory
 from rl_loop.workers import producer
 
 
@@ -74,7 +73,7 @@ def test_search_threads_overlap_the_device_and_play_exactly_their_games(
         def report(self, output):
             self.output = output
 
-    monkeypatch.setattr(players, "evaluator_maker", lambda gpus: Device)
+    monkeypatch.setattr(producer, "evaluator_factory", lambda config: Device)
     orders = producer.ProducerConfig(
         *(SelfPlayConfig(5, parallel_games=2), SearchConfig(2), str(model), str(tmp_path)),
         *(None, None, 0.0, 4),

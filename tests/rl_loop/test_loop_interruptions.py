@@ -12,7 +12,7 @@ import pytest
 from dual_net import checkpoint
 from minigo import files, model_file
 from preprocessing import shards
-from rl_loop.run_directory import RunDirectory
+from rl_loop.run.run_directory import RunDirectory
 from tests.helpers import MINIGO, ROOT, wait_until
 
 TINY = ("--preset=tiny", "--workers=2")

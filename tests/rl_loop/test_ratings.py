@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from rl_loop import ladder
-from rl_loop.ratings import Score, match_rating, rate_last
+from minigo.match.score import Score, match_rating
+from rl_loop.evaluation import standings
+from rl_loop.evaluation.ratings import rate_last
 
 
 def simulate(rng, lead, games):
@@ -49,15 +50,15 @@ def test_a_clean_sweep_bounds_a_fitted_rating_from_below():
 
 def test_the_bounded_fit_of_a_long_run_agrees_with_the_whole_one(monkeypatch):
     def newest(horizon):
-        monkeypatch.setattr(ladder, "_FIT_HORIZON", horizon)
+        monkeypatch.setattr(standings, "_FIT_HORIZON", horizon)
         rng, history = np.random.default_rng(0), []
         for generation in range(1, 40):
             scores = {generation - 1: simulate(rng, 30, 200)}
             scores |= {"random": simulate(rng, 30 * generation, 200)} if generation < 5 else {}
             matches = [{"opponent": name, **score._asdict()} for name, score in scores.items()]
             history.append({"generation": generation, "matches": matches})
-            history[-1].update(ladder.rating_of_newest(history)._asdict())
-        return ladder.rating_of_newest(history)
+            history[-1].update(standings.rating_of_newest(history)._asdict())
+        return standings.rating_of_newest(history)
 
     assert newest(10) == pytest.approx(newest(1000), abs=3)
 

@@ -11,7 +11,7 @@ import pytest
 from minigo import sgf
 from minigo.sgf import commentary, reading
 from rl_loop.report import charts
-from rl_loop.status import Status
+from rl_loop.run.status import Status
 
 
 def report(commands, run):

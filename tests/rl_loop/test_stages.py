@@ -7,8 +7,8 @@ from flags import definitions
 from flags.settings import Settings
 from minigo import model_file
 from rl_loop.commands import loop as loop_command
-from rl_loop.run_directory import RunDirectory
-from rl_loop.status import Status
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.status import Status
 from tests.helpers import lively_model
 
 TINY = ("--preset=tiny", "--eval_share=0", "--workers=1", "--seed=1")

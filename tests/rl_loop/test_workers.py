@@ -7,11 +7,10 @@ import numpy as np
 import pytest
 
 from minigo import files, model_file
-from minigo.config import SearchConfig, SelfPlayConfig
+from minigo.config import MatchConfig, SearchConfig, SelfPlayConfig
 from minigo.errors import MinigoError
-from rl_loop.config import MatchConfig
-from rl_loop.matches import Pairing
-from rl_loop.run_directory import RunDirectory
+from rl_loop.evaluation.matches import Pairing
+from rl_loop.run.run_directory import RunDirectory
 from rl_loop.workers import producer, weights
 from rl_loop.workers.local import LocalWorkers
 from rl_loop.workers.pool import Pace

@@ -1,0 +1,89 @@
+"""Works out each flag's value from all that has a say in it. This changes nothing anywhere."""
+
+from __future__ import annotations
+
+import dataclasses
+import types
+from typing import Any, Mapping
+
+from absl import flags
+
+from flags import definitions, from_minigo
+from flags.parsing import Parser
+from minigo.errors import InputError
+
+_END_GROWTH = {"trunk_layers", "conv_width", "num_readouts", "init_from"}
+_ENDS = ("minutes", "iterations")
+
+
+@dataclasses.dataclass(frozen=True)
+class Sources:
+    """What has a say, weakest first. Texts are unparsed, and an empty one means the default.
+
+    The preset comes after `defaults`, and what the given flags imply comes just before `given`.
+    """
+
+    command: str
+    names: tuple[str, ...]  # the flags that the command takes
+    defaults: Mapping[str, Any]  # the command's own
+    stored: Mapping[str, str] | None = None  # of a run that goes on; they replace the preset
+    inherited: Mapping[str, str] = dataclasses.field(default_factory=dict)  # of a run that is fed
+    given: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    exact: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # values, not texts
+
+
+@dataclasses.dataclass(frozen=True)
+class Resolved:
+    """Read-only mappings by flag name."""
+
+    values: Mapping[str, Any]
+    lines: Mapping[str, str]  # as in a flag file, for the flags that have a value
+    given: Mapping[str, str]  # what the user chose this time, a new preset for a run included
+
+
+def resolve(sources: Sources) -> Resolved:
+    """Raises an InputError that names the flag if a value is wrong."""
+    registry = definitions.new_registry()
+    for name, value in sources.defaults.items():
+        registry.set_default(name, value)
+    _assign(registry, sources.given)  # Checks the preset's name before it is used.
+    preset_file = definitions.PRESETS[str(registry["preset"].value)]
+    preset = Parser(registry, sources.command, sources.names).flag_file(preset_file)
+
+    given, base = dict(sources.given), preset
+    if sources.stored is not None:
+        base = dict(sources.stored)
+        if "preset" in given and registry["preset"].value != base.get("preset"):
+            given = {**preset, **given}
+        if any(name in given for name in _ENDS):  # A new end replaces the old one, of either kind.
+            base.update(dict.fromkeys(_ENDS, "0"))
+    _assign(registry, {**base, **sources.inherited, **_implied(sources.given), **given})
+    for name, value in sources.exact.items():
+        registry[name].value = value
+
+    taken = [registry[name] for name in sources.names]
+    lines = {flag.name: flag.serialize() for flag in taken if flag.value is not None}
+    return Resolved(
+        values=types.MappingProxyType({flag.name: flag.value for flag in taken}),
+        lines=types.MappingProxyType(lines),
+        given=types.MappingProxyType(given),
+    )
+
+
+def _implied(given: Mapping[str, str]) -> dict[str, str]:
+    implied = from_minigo.implied(given)
+    if given.keys() & _END_GROWTH:
+        implied["grow"] = "none"
+    return implied
+
+
+def _assign(registry: flags.FlagValues, texts: Mapping[str, str]) -> None:
+    try:
+        for name, text in texts.items():
+            if text:
+                registry[name].parse(text)
+            else:
+                registry[name].unparse()
+        registry.validate_all_flags()
+    except flags.Error as error:
+        raise InputError(f"wrong {error}") from None

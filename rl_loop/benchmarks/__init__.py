@@ -1,0 +1,1 @@
+"""Measurements of speed, for `minigo benchmark` and the benchmark flags of `train`."""

@@ -1,0 +1,58 @@
+"""Where a run's generations stand, by the matches in its metrics."""
+
+import math
+
+from minigo.match.score import Rating, Score
+from rl_loop.evaluation.ratings import rate_last
+from rl_loop.run.metrics import MatchResult, Metrics
+
+RANDOM = "random"
+Opponent = int | str  # a generation, or RANDOM
+
+# The fit takes in this many rated generations. Older ones keep the rating that they had.
+_FIT_HORIZON = 200
+
+
+def champion(history: list[Metrics]) -> int:
+    """The newest generation that no gate has turned down."""
+    return next((line["generation"] for line in reversed(history) if line["promoted"]), 0)
+
+
+def last_rated(history: list[Metrics]) -> Metrics | None:
+    """The line of the newest generation that played matches."""
+    return next((line for line in reversed(history) if line["matches"]), None)
+
+
+def describe_match(match: MatchResult) -> str:
+    opponent = match["opponent"]
+    name = f"gen {opponent}" if isinstance(opponent, int) else opponent
+    return f"{Score.of(match)} against {name}"
+
+
+def rated(history: list[Metrics]) -> list[Metrics]:
+    return [line for line in history if line["matches"]]
+
+
+def rating_of_newest(history: list[Metrics]) -> Rating:
+    """The last rated generation's rating, where `random` is 0."""
+    lines = rated(history)
+    base = Rating(0.0, 0.0, 0.0)
+    names: list[Opponent] = [RANDOM, 0]
+    settled: dict[Opponent, float] = {}
+    if older := lines[:-_FIT_HORIZON]:
+        last = older[-1]
+        base, names = Rating(last["elo"], last["elo_low"], last["elo_high"]), [last["generation"]]
+        settled = {line["generation"]: line["elo"] - base.elo for line in older}
+        lines = lines[-_FIT_HORIZON:]
+    names += [line["generation"] for line in lines]
+    matches = [
+        (line["generation"], match["opponent"], Score.of(match))
+        for line in lines
+        for match in line["matches"]
+        if match["opponent"] in names or match["opponent"] in settled
+    ]
+    gain = rate_last(names, matches, settled) if matches else Rating(0.0, 0.0, 0.0)
+    elo = base.elo + gain.elo
+    low = elo - math.hypot(base.elo - base.elo_low, gain.elo - gain.elo_low)
+    high = elo + math.hypot(base.elo_high - base.elo, gain.elo_high - gain.elo)
+    return Rating(round(elo, 1), round(low, 1), round(high, 1))

@@ -1,0 +1,116 @@
+"""Decides what the loop does next: take games, train, wait, or close the generation.
+
+Each position that self-play adds earns `sample_reuse` examples of *credit*, and training spends it.
+So the trainer can never run ahead of the games. If it falls behind, workers are paused once they
+have a *lead* of half a generation. Nothing here touches a file, a process or a network.
+"""
+
+import enum
+import math
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from rl_loop.config import LoopConfig
+from rl_loop.run.state import LoopState
+
+_CHECKPOINT_SECONDS = 60.0
+_MAX_LEADS_BEHIND = 4  # Paced workers never get further ahead than about one lead.
+
+
+class Action(enum.Enum):
+    WAIT = enum.auto()  # for games
+    TRAIN = enum.auto()
+    CLOSE_GENERATION = enum.auto()
+
+
+class Appetite(Protocol):
+    """How a trainer wants its steps."""
+
+    batch_size: int  # the examples of one step
+    steps_per_turn: float  # once there is credit for this many, games wait until they are made
+
+    def next_steps(self, affordable: int, made: int) -> int:
+        """How many steps to make now, in a generation that has `made` some already."""
+
+
+def progress(config: LoopConfig, state: LoopState) -> float:
+    """From 0 to 1 towards the nearer of the run's ends. An open-ended run stays at 0."""
+    by_time = state.seconds / (60 * config.minutes) if config.minutes else 0.0
+    generations = state.generation + min(0.999, state.fresh("games") / config.games_per_generation)
+    by_generations = generations / config.iterations if config.iterations else 0.0
+    return min(1.0, max(by_time, by_generations))
+
+
+def owes_a_generation(config: LoopConfig, state: LoopState) -> bool:
+    """Whether a run that ends now has games for a last, shorter generation."""
+    has_room = not config.iterations or state.generation < config.iterations
+    return has_room and state.selfplay.games > 0 and state.fresh("games") > 0
+
+
+class Pacer:
+    """Keeps the clock and the credit in a run's `state`, and answers from them."""
+
+    def __init__(
+        self, config: LoopConfig, state: LoopState, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._config = config
+        self._state = state
+        self._clock = clock
+        self._started = clock() - state.seconds
+        self._checkpointed = clock()
+        self._least_backlog = math.inf
+        # In shards. Half a generation covers the trainer's pause for matches.
+        self.lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
+        self.on_progress: Callable[[float], None] = lambda share: None
+
+    def progress(self) -> float:
+        """Brings the run's clock up to date, and returns how far the run is."""
+        self._state.seconds = self._clock() - self._started
+        share = progress(self._config, self._state)
+        self.on_progress(share)
+        return share
+
+    def earn(self, positions: int) -> None:
+        self._state.credit += self._config.sample_reuse * positions
+
+    def wants_games(self, trainer: Appetite, window: int) -> bool:
+        """Until the generation has its games, while the credit is less than a turn of training.
+
+        `window` is the number of positions that there are to train on.
+        """
+        has_a_turn = self._state.credit >= trainer.steps_per_turn * trainer.batch_size
+        lacks_games = self._state.fresh("games") < self._config.games_per_generation
+        return window == 0 or (lacks_games and not has_a_turn)
+
+    def next_steps(self, trainer: Appetite) -> int:
+        affordable = int(self._state.credit // trainer.batch_size)
+        return trainer.next_steps(affordable, self._state.fresh_steps)
+
+    def next_action(self, trainer: Appetite, window: int) -> Action:
+        """To be asked once the games that are wanted and waiting have been taken."""
+        if self.wants_games(trainer, window):
+            return Action.WAIT
+        return Action.TRAIN if self.next_steps(trainer) > 0 else Action.CLOSE_GENERATION
+
+    def excess_shards(self, backlog: int, workers: int) -> int:
+        """How many of the waiting shards to take without credit, to keep the games fresh.
+
+        The loop can pause only its own `workers`, and others may outrun it. What was already
+        waiting when the loop started is no excess, and is trained through in order.
+        """
+        config = self._config
+        self._least_backlog = min(self._least_backlog, backlog)
+        # The shards that come if all games end at once.
+        burst = workers * config.selfplay.parallel_games // config.games_per_shard
+        slack = _MAX_LEADS_BEHIND * max(self.lead, 2 * workers) + burst
+        return max(0, int(backlog - self._least_backlog) - slack)
+
+    def is_last_generation(self) -> bool:
+        return self._state.generation + 1 == self._config.iterations
+
+    def is_checkpoint_due(self) -> bool:
+        return self._clock() - self._checkpointed > _CHECKPOINT_SECONDS
+
+    def note_checkpoint(self) -> None:
+        self._checkpointed = self._clock()

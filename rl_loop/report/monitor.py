@@ -1,0 +1,141 @@
+"""Shows a running loop: a progress bar, its log with any alarms, TensorBoard and the report."""
+
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from tqdm import tqdm
+
+from dual_net.event_file import EventFile
+from rl_loop import console
+from rl_loop.config import LoopConfig
+from rl_loop.evaluation import anchors, standings
+from rl_loop.evaluation.evaluators import SLOWER_WITH_CUSTOM_TRUNK
+from rl_loop.report import alarms
+from rl_loop.report.live import LiveReport
+from rl_loop.run import metrics
+from rl_loop.run.metrics import Metrics
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.state import LoopState
+from rl_loop.run.status import Status
+
+
+def describe_generation(line: Metrics) -> str:
+    parts = [
+        f"gen {line['generation']:3}",
+        f"{tqdm.format_interval(line['seconds']):>7}",
+        f"{line['games']:7,} games",
+    ]
+    numbers = metrics.numbers(line)
+    for name in ("policy", "value", "extra"):
+        if f"{name}_loss" in numbers:
+            held_out = numbers.get(f"holdout_{name}_loss")
+            suffix = "" if held_out is None else f" (held out {held_out:.2f})"
+            parts.append(f"{name} {numbers[f'{name}_loss']:.2f}{suffix}")
+    if line["matches"]:
+        shown = map(standings.describe_match, [line["matches"][0], *anchors.matches_of(line)])
+        parts.append(f"Elo {line['elo']:.0f}, {', '.join(shown)}")
+    if not line["promoted"]:
+        parts.append("stopped at the gate")
+    return "  ".join(parts)
+
+
+class Monitor:
+    """The display of one stage. Leaving the `with` block writes the report a last time."""
+
+    def __init__(
+        self, run: RunDirectory, config: LoopConfig, state: LoopState, history: list[Metrics]
+    ) -> None:
+        self._run = run
+        self._config = config
+        self._state = state
+        self._history = history
+        self._events = EventFile(run.work_dir / "tensorboard")
+        self._start: tuple[float, float] | None = None
+        self._progress, self._seconds_left = 0.0, 0.0
+        self._alarms: set[str] = set()
+        self._stalled: str | None = None
+        self._last_game = (state.selfplay.games, time.monotonic())
+        self._report = LiveReport(run, history)
+        self.stage_follows = False  # Then the run does not stop with this monitor.
+        has_end = config.minutes or config.iterations
+        self._bar = console.progress_bar(
+            1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}" if has_end else "{desc}", miniters=0
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._bar.close()
+        self._report.write(self._status(self.stage_follows))
+
+    def announce(self, workers: str, trainer: str, step: int, window: int) -> None:
+        config, network = self._config, self._config.network
+        ends = [f"{config.minutes:g} minutes"] if config.minutes else []
+        ends += [f"generation {config.iterations}"] if config.iterations else []
+        size = f"{network.trunk_layers} x {network.conv_width} (blocks x channels)"
+        if network.custom_trunk:
+            size = f"a custom trunk of {network.conv_width} channels"
+        console.say(
+            f"Learning {network.board_size}x{network.board_size} Go in {self._run.root} until "
+            f"{' or '.join(ends) or 'Ctrl-C'}. Network: {size}, "
+            f"{config.search.num_readouts} readouts. "
+            f"Workers: {workers}. Trainer: {trainer}. Report: {self._run.report}"
+        )
+        if network.custom_trunk and not config.gpus:
+            console.say(SLOWER_WITH_CUSTOM_TRUNK)
+        if step:
+            console.say(
+                f"Continuing from generation {self._state.generation}, step {step:,}, "
+                f"with {window:,} positions in the window."
+            )
+
+    def update(self, progress: float) -> None:
+        state = self._state
+        self._start = self._start or (state.seconds, progress)
+        seconds, gained = state.seconds - self._start[0], progress - self._start[1]
+        self._progress = progress
+        self._seconds_left = seconds * (1 - progress) / gained if gained else 0.0
+        parts = [f"{tqdm.format_interval(self._seconds_left)} left"] if gained else []
+        parts += [f"gen {state.generation}", f"{state.tallies()['games']:,} games"]
+        if rated := standings.last_rated(self._history):
+            parts.append(f"Elo {rated['elo']:.0f}")
+        self._bar.set_description_str(", ".join(parts), refresh=False)
+        self._bar.n = progress
+        self._bar.update(0)
+
+    def generation(self, line: Metrics) -> None:
+        console.say(describe_generation(line))
+        numbers = metrics.numbers(line)
+        self._events.write(int(numbers.pop("step")), numbers)
+        self._sound_alarms()
+        self._report.outdate()
+
+    def watch(self, silences: Sequence[float]) -> None:
+        """To be called often, with the seconds for which each of the loop's workers is silent."""
+        now, limit = time.monotonic(), self._config.stall_seconds
+        if self._state.selfplay.games != self._last_game[0]:
+            self._last_game = (self._state.selfplay.games, now)
+        stalled = None
+        if count := sum(seconds > limit for seconds in silences):
+            stalled = f"{count} of {len(silences)} published no game in {limit:g} s"
+        elif not silences and now - self._last_game[1] > limit:
+            stalled = f"no game has come in {limit:g} s"
+        if stalled != self._stalled:
+            self._stalled = stalled
+            self._report.outdate(urgently=True)
+            self._sound_alarms()
+        if self._report.is_due:
+            self._report.write(self._status(is_running=True))
+
+    def _sound_alarms(self) -> None:
+        """Each is told when it begins and when it ends."""
+        raised = {alarm.name: alarm for alarm in alarms.raised(self._history, self._stalled)}
+        for name in sorted(raised.keys() ^ self._alarms):
+            console.say(str(raised.get(name, f"The alarm '{name}' is over.")))
+        self._alarms = set(raised)
+
+    def _status(self, is_running: bool) -> Status:
+        left = self._seconds_left or None
+        return Status(time.time(), is_running, self._progress, left, self._stalled)

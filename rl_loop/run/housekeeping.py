@@ -1,0 +1,48 @@
+"""Keeps a long run's disk use bounded, and stops it in good order before the disk is full."""
+
+import shutil
+import time
+
+from minigo import files
+from minigo.errors import MinigoError
+from rl_loop.config import StorageConfig
+from rl_loop.replay import Replay
+from rl_loop.run.run_directory import RunDirectory
+
+_HOLDOUT_SHARE = 0.1  # of the limit on training games
+_MAX_SHARE_OF_TIME = 0.01
+
+
+class Housekeeper:
+    """Models and metrics are never deleted. Checkpoints are pruned as they are saved."""
+
+    def __init__(self, run: RunDirectory, config: StorageConfig) -> None:
+        self._run = run
+        self._config = config
+        self._next_time = 0.0
+
+    def require_space(self) -> None:
+        free = shutil.disk_usage(self._run.root).free >> 20
+        if free < self._config.min_free_mb:
+            raise MinigoError(
+                f"the disk of {self._run.root} is full: {free} MB are free, and --min_free_mb is "
+                f"{self._config.min_free_mb}; make room or lower --keep_data_mb, and run the same "
+                "command to go on"
+            )
+
+    def prune(self, training: Replay, holdout: Replay, *, now: bool = False) -> None:
+        """It looks at every file, so unless `now` is set it waits until that is cheap enough."""
+        started, config = time.monotonic(), self._config
+        if not now and started < self._next_time:
+            return
+        if config.keep_data_mb:
+            training.prune(int(config.keep_data_mb * 2**20))
+            holdout.prune(int(config.keep_data_mb * 2**20 * _HOLDOUT_SHARE))
+        if config.keep_sgf_files:
+            # Only the workers' own, whose names begin with the time.
+            games = sorted(self._run.sgf.glob("*/[0-9]*-*-*.sgf"), key=lambda path: path.name)
+            for path in games[: -config.keep_sgf_files]:
+                path.unlink(missing_ok=True)
+        for folder in (self._run.selfplay, self._run.holdout, self._run.sgf):
+            files.remove_abandoned_folders(folder)
+        self._next_time = started + (time.monotonic() - started) / _MAX_SHARE_OF_TIME

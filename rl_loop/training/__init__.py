@@ -1,0 +1,1 @@
+"""Training for the loop and for `train`: in this process or another Python, on files or tables."""

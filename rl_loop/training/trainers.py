@@ -1,0 +1,149 @@
+"""How the loop trains: in its own process, or by `train.py` in another interpreter."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Protocol
+
+import dual_net
+from dual_net import custom_file, entry_points
+from dual_net.config import DeviceConfig, EstimatorConfig
+from dual_net.devices import gpu
+from dual_net.devices.plan import Plan
+from minigo.architecture import NetworkConfig
+from minigo.model_file import Model
+from preprocessing.schema import Examples
+from rl_loop import hardware
+from rl_loop.config import LoopConfig
+from rl_loop.pacing import Appetite
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.training.external_trainer import ExternalTrainer, Interpreter
+
+if TYPE_CHECKING:
+    from dual_net.estimator import Estimator
+    from dual_net.hooks import Hook
+    from dual_net.summaries import StepRate
+
+# Steps between looks at the queue and fresh weights for the workers. Each `fit` call has a cost.
+_STEPS_PER_TURN = 32
+
+
+class Trainer(Appetite, Protocol):
+    """Whatever makes the loop's steps."""
+
+    estimator: "Estimator"  # holds the state, whoever makes the steps
+
+    @property
+    def learning_rate(self) -> float: ...
+
+    def train(
+        self, sample: Callable[[int], Examples], steps: int, progress: Callable[[], float]
+    ) -> dict[str, float]:
+        """Makes up to `steps` steps, and returns their mean losses."""
+
+
+class OwnTrainer:
+    """A `Trainer` that makes its steps in this process."""
+
+    def __init__(
+        self,
+        estimator: "Estimator",
+        watchers: tuple["StepRate", list["Hook"]],
+        should_stop: Callable[[], bool],
+    ) -> None:
+        self.estimator = estimator
+        self.batch_size = estimator.plan.effective_batch_size
+        call = estimator.plan.steps_per_execution
+        self.steps_per_turn: float = call * math.ceil(_STEPS_PER_TURN / call)
+        self._rate, self._hooks = watchers
+        self._should_stop = should_stop
+
+    @property
+    def learning_rate(self) -> float:
+        return self.estimator.learning_rate
+
+    def next_steps(self, affordable: int, made: int) -> int:
+        return int(min(self.steps_per_turn, affordable))
+
+    def train(
+        self, sample: Callable[[int], Examples], steps: int, progress: Callable[[], float]
+    ) -> dict[str, float]:
+        from dual_net.hooks import AfterEachStep  # Needs Keras, which loads late.
+
+        estimator, plan = self.estimator, self.estimator.plan
+        self._rate.resume()
+        batches = [sample(plan.batch_size) for _ in range(steps * plan.replicas)]
+        time_is_up = AfterEachStep(lambda: progress() >= 1 or self._should_stop())
+        estimator.schedule.progress = progress()
+        return estimator.train(lambda: batches, steps, [*self._hooks, time_is_up])
+
+
+class Setup:
+    """The run's training device and custom code, from which each stage starts its trainer.
+
+    Whatever may be missing or wrong is opened at once, so that a refusal comes before any games. A
+    plain CPU waits until `start`, and the workers play while TensorFlow loads.
+    """
+
+    def __init__(self, run: RunDirectory, config: LoopConfig) -> None:
+        self._run = run
+        self._config = config
+        self._interpreter = Interpreter(run, config) if config.trainer_python else None
+        device = config.device
+        if self._interpreter and not config.gpus:
+            device = DeviceConfig(device.keras_backend, use_gpu=False)
+        elif gpu.is_wanted(device) and not config.gpus:  # That has had its warning.
+            device = dataclasses.replace(device, use_gpu=False)
+        self._device = device
+        self._plan: Plan | None = None
+        has_accelerator = config.gpus or device.use_tpu or device.use_ipu
+        if has_accelerator or device.keras_backend == "jax" or config.custom:
+            self._plan = hardware.open_device(device, config.training)
+        self.code = custom_file.run(config.custom)
+
+    def __str__(self) -> str:
+        return str(self._interpreter or self._plan or "the CPU")
+
+    def require_fit(self, stored: Model | None) -> None:
+        """Refuses custom code that fails, or that does not fit the model to be trained on."""
+        if self._config.custom is None:
+            return
+        from dual_net import custom_trunk, extra_loss  # They need Keras, which loads late.
+
+        if stored is None:
+            self.untrained(self._config.network)
+        else:
+            custom_trunk.require_trainable(stored, self.code.trunk)
+        if self.code.extra_loss:
+            extra_loss.require_sound(self.code.extra_loss, self._config.network)
+
+    def untrained(self, network: NetworkConfig) -> Model:
+        return entry_points.untrained(network, self._config.seed or None, self.code.trunk)
+
+    @contextlib.contextmanager
+    def start(self, network: NetworkConfig, should_stop: Callable[[], bool]) -> Iterator[Trainer]:
+        run, config = self._run, self._config
+        estimator = dual_net.get_estimator(
+            EstimatorConfig(
+                network=network,
+                training=config.training,
+                work_dir=run.work_dir,
+                load_file=run.models,
+                device=self._device,
+                keep_checkpoint_max=config.storage.keep_checkpoint_max,
+                trunk=self.code.trunk,
+                extra_loss=self.code.extra_loss,
+            ),
+            self._plan,
+        )
+        estimator.require_kernel_agreement()  # before any of its weights reach a worker
+        if self._interpreter:
+            yield ExternalTrainer(self._interpreter, estimator, should_stop)
+            return
+        from dual_net import summaries
+
+        if config.dump_graph:
+            dual_net.dump_graph(estimator, config.dump_graph)
+        with summaries.watch(estimator, config.summaries) as watchers:
+            yield OwnTrainer(estimator, watchers, should_stop)

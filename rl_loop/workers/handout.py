@@ -1,0 +1,49 @@
+"""What the loop gives its workers: weights, and with them the settings that move during a run."""
+
+from minigo import model_file, resignation
+from minigo.model_file import Model
+from rl_loop.config import LoopConfig
+from rl_loop.evaluation import standings
+from rl_loop.run.metrics import Metrics
+from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.state import LoopState
+from rl_loop.workers.producer import PlayOrders
+
+
+class Handout:
+    """Writes the file of weights that a run's workers follow."""
+
+    def __init__(self, run: RunDirectory, config: LoopConfig, state: LoopState) -> None:
+        self._run = run
+        self._config = config
+        self._state = state
+        self._resigns = config.search.resign_threshold > resignation.NEVER
+        self.is_gated = bool(config.rating.gating_win_rate)  # Then workers get only the champion.
+
+    def give(self, model: Model) -> None:
+        orders = PlayOrders(
+            num_readouts=self._config.search.num_readouts,
+            resign_threshold=self._resign_threshold() if self._resigns else None,
+        )
+        model_file.save(orders.attached_to(model), self._run.selfplay_weights)
+
+    def give_best(self, history: list[Metrics]) -> None:
+        """The gate's champion, or else the newest model."""
+        run = self._run
+        best = run.model(standings.champion(history)) if self.is_gated else run.models
+        self.give(model_file.load(best))
+
+    def resignation_figures(self) -> Metrics:
+        if not self._resigns:
+            return {}
+        threshold, bleakest = self._resign_threshold(), self._state.selfplay.bleakest
+        figures: Metrics = {"resign_threshold": threshold, "played_out_games": len(bleakest)}
+        if bleakest:
+            figures["false_resign_share"] = resignation.false_share(bleakest, threshold)
+        return figures
+
+    def _resign_threshold(self) -> float:
+        config, bleakest = self._config, self._state.selfplay.bleakest
+        return resignation.calibrate(
+            bleakest, config.search.resign_threshold, config.false_resign_pct
+        )

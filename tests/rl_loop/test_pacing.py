@@ -1,0 +1,196 @@
+"""The loop's pace, with a fake clock, trainer and queue. It needs no fixture, network or game."""
+
+import collections
+import itertools
+import math
+from types import SimpleNamespace
+
+import pytest
+
+from rl_loop import loop
+from rl_loop.pacing import Pacer
+from rl_loop.run.state import LoopState
+from rl_loop.training.learner import Learner
+from rl_loop.workers.pool import Pace
+from rl_loop.workers.supply import GameSupply
+
+GAMES_IN_A_SHARD, POSITIONS_IN_A_GAME = 4, 50
+BATCH, TURN = 100, 8
+
+
+class Idle:
+    """Stands in for whatever has no bearing on the pace."""
+
+    is_gated = True
+
+    def __getattr__(self, name):
+        return lambda *arguments, **options: None
+
+
+class Window(list):
+    """One entry for each position."""
+
+    def sample(self, count, rng):
+        return None
+
+
+class Queue:
+    """Stands in for a `Replay`, its reader and the workers that write to it."""
+
+    poll_seconds = 0
+
+    def __init__(self, world, shards_per_second, can_pause):
+        self._world, self._rate, self._can_pause = world, shards_per_second, can_pause
+        self.reader, self.workers, self.window = self, [None], Window()
+        self.waiting, self.longest, self._allowed, self._partial = 0, 0, math.inf, 0.0
+
+    def play(self, seconds):
+        self._partial += self._rate * seconds
+        done = min(int(self._partial), self._allowed)
+        self._partial %= 1
+        self.waiting, self._allowed = self.waiting + done, self._allowed - done
+        self.longest = max(self.longest, self.waiting)
+
+    def take(self):
+        if not self.waiting:
+            return 0
+        self.waiting -= 1
+        self._world.state.selfplay.games += GAMES_IN_A_SHARD
+        self._world.state.selfplay.positions += GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
+        self.window += [None] * GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
+        return GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
+
+    def take_all(self):
+        return sum(iter(self.take, 0))
+
+    def backlog(self):
+        return self.waiting
+
+    def keep_pace(self, backlog):
+        if self._can_pause:
+            self._allowed = Pace(self._world.pacer.lead).allowance(1, backlog)
+
+    def stop(self):
+        self._rate = 0
+
+    def check(self):
+        self._world.wait(0.01)  # so that time passes while the loop waits
+
+    def silences(self):
+        return []
+
+
+class Trainer:
+    batch_size, steps_per_turn = BATCH, TURN
+
+    def __init__(self, world, steps_per_second):
+        self._world, self._rate = world, steps_per_second
+        self.turns, self.saved_at = [], []
+        self.estimator = SimpleNamespace(
+            step=0, save_checkpoint=lambda: self.saved_at.append(world.now)
+        )
+
+    def next_steps(self, affordable, made):
+        return min(TURN, affordable)
+
+    def train(self, sample, steps, progress):
+        self.turns.append(steps)
+        self.estimator.step += steps
+        self._world.wait(steps / self._rate)
+        return {}
+
+
+class World:
+    """The real pacer, supply, learner and loop, over fakes for all that is slow."""
+
+    def __init__(self, shards_per_second, steps_per_second, can_pause=True, seconds=0, **settings):
+        defaults = {"minutes": 0, "iterations": 0, "games_per_generation": 40, "sample_reuse": 2}
+        config = SimpleNamespace(
+            **defaults | settings,
+            games_per_shard=GAMES_IN_A_SHARD,
+            selfplay=SimpleNamespace(parallel_games=8),
+            stages=(),
+        )
+        self.now, self.lines = 1000.0, []
+        self.state = LoopState(seconds=seconds)
+        self.pacer = Pacer(config, self.state, clock=lambda: self.now)
+        self.queue = Queue(self, shards_per_second, can_pause)
+        self.trainer = Trainer(self, steps_per_second)
+        unused = Idle()
+        games = GameSupply(self.queue, self.queue, unused, unused, self.pacer, unused)
+        learner = Learner(self.trainer, self.queue.window, self.state, self.pacer, unused, None)
+        generations = Idle()
+        generations.close = self._close
+        self._parts = loop.Parts(
+            config, self.state, self.pacer, games, learner, generations, unused
+        )
+
+    def wait(self, seconds):
+        self.now += seconds
+        self.queue.play(seconds)
+
+    def run(self, should_stop=lambda: False):
+        loop.run_stage(self._parts, should_stop)
+        return self
+
+    def _close(self, should_stop):
+        self.state.next_generation(9, {})
+        self.lines.append(self.state.line)
+
+
+@pytest.mark.parametrize("reuse", [0.5, 2, 7])
+@pytest.mark.parametrize("steps_per_second", [3, 1000], ids=["slow trainer", "fast trainer"])
+def test_each_generation_has_its_games_and_spends_all_that_they_earn(reuse, steps_per_second):
+    world = World(2, steps_per_second, iterations=6, sample_reuse=reuse).run()
+    assert [line["games"] for line in world.lines[:-1]] == [40, 80, 120, 160, 200]
+    for line in world.lines[:-1]:
+        assert 0 <= reuse * line["positions"] - line["examples"] < BATCH
+    assert world.lines[-1]["generation"] == 6
+    assert world.queue.waiting == 0  # The last generation counts the workers' last games.
+
+
+def test_a_fast_trainer_waits_for_whole_turns_and_never_runs_ahead():
+    world = World(0.5, 1000, iterations=3, sample_reuse=3).run()
+    assert world.now - 1000 == pytest.approx(3 * 10 / 0.5, abs=0.1)  # all of it self-play
+    # Ten shards earn 60 steps: seven whole turns, and the rest when the generation closes.
+    assert world.trainer.turns == ([TURN] * 7 + [4]) * 3
+
+
+def test_workers_stay_half_a_generation_ahead_of_a_slow_trainer(capsys):
+    world = World(100, 2, iterations=5).run()
+    assert world.queue.longest == world.pacer.lead == 5
+    assert not capsys.readouterr().err
+
+
+def test_games_from_producers_that_cannot_be_paused_are_taken_without_credit(capsys):
+    world = World(10, 8, can_pause=False, minutes=2).run()
+    assert world.queue.longest < 50 < 1000 < world.state.selfplay.games / GAMES_IN_A_SHARD
+    assert world.state.examples < 0.25 * 2 * world.state.selfplay.positions
+    assert capsys.readouterr().err.count("sample reuse falls") == 1
+
+
+def test_a_queue_that_was_there_at_the_start_is_trained_through_and_its_rest_is_left(capsys):
+    world = World(0, 50, iterations=3)
+    world.queue.waiting = 1000
+    world.run()
+    assert (world.state.selfplay.games, world.queue.waiting) == (120, 970)
+    assert world.state.examples == 2 * world.state.selfplay.positions
+    assert not capsys.readouterr().err
+
+
+def test_minutes_count_the_earlier_time_and_end_with_a_shorter_generation():
+    world = World(1, 1000, seconds=95, minutes=2).run()
+    assert world.state.seconds == pytest.approx(120, abs=0.1)
+    assert [line["games"] for line in world.lines] == [40, 80, pytest.approx(100, abs=4)]
+
+
+def test_a_stopped_run_saves_and_closes_no_generation():
+    world = World(1, 1000)
+    world.run(should_stop=lambda: world.now > 1015)
+    assert (len(world.lines), world.trainer.saved_at) == (1, [world.now])
+
+
+def test_a_checkpoint_is_written_every_minute_however_long_a_generation_takes():
+    world = World(0.1, 1000, minutes=5.5, games_per_generation=10**6).run()
+    gaps = (later - earlier for earlier, later in itertools.pairwise(world.trainer.saved_at))
+    assert collections.Counter(map(round, gaps)) == {60: 4, 30: 1}
