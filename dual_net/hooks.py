@@ -94,8 +94,9 @@ class WeightAverage(Hook):
         # A young network changes quickly, so its average must forget quickly.
         horizon = min(self._horizon, self._step / 10)
         kept = math.exp(-pending / horizon) if horizon else 0.0
-        self.weights = {
-            name: kept * self.weights[name] + (1 - kept) * weight for name, weight in latest.items()
+        self.weights = {  # NumPy 1 would make float64 of a custom weight that has no axis.
+            name: np.asarray(kept * self.weights[name] + (1 - kept) * weight, np.float32)
+            for name, weight in latest.items()
         }
         self._averaged_at = self._step
 

@@ -19,7 +19,8 @@ class ChangedInPlace:
 
     def continue_from(self: Any, flag_file: Path) -> Mapping[str, str]:
         vars(self).update(vars(self.continuing(flag_file)))
-        return self.stored
+        has_new_end = self.given("minutes") or self.given("iterations")
+        return {**self.stored, "minutes": "0", "iterations": "0"} if has_new_end else self.stored
 
     def inherit(self: Any, flag_file: Path, names: Sequence[str]) -> None:
         vars(self).update(vars(self.inheriting(flag_file, names)))

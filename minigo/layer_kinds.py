@@ -12,7 +12,7 @@ board, each channel's maximum, and komi.
 from __future__ import annotations
 
 import dataclasses
-from typing import NamedTuple
+from typing import Dict, NamedTuple
 
 PLANES = "planes"  # the input
 TRUNK = "trunk"  # what each block adds to, and the heads read
@@ -33,7 +33,7 @@ class Weight(NamedTuple):
     start: float  # the gain of a kernel's random values; for any other tensor, its first value
 
 
-Weights = dict[str, Weight]
+Weights = Dict[str, Weight]
 
 
 def _normalised(layer: str, kernel: tuple[int, ...], gamma: float | None) -> Weights:

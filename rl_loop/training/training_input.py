@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import secrets
-from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Callable, Sequence
 
 from dual_net import backends, checkpoint
 from dual_net.devices.plan import Plan

@@ -93,6 +93,7 @@ int main(void) {
 """
 
 
+@pytest.mark.integration
 @NETWORKS
 def test_the_library_matches_the_model_without_tensorflow(commands, tmp_path, config):
     require(shutil.which("g++"), "A C++ compiler")

@@ -81,6 +81,7 @@ def test_games_learnt_by_heart(commands, run):
     assert "ALARM, overfitting: the held-out value loss" in commands.out
 
 
+@pytest.mark.integration
 def test_a_trainer_that_waits_for_games(commands, run, games, monkeypatch):
     monkeypatch.setattr(alarms, "_STARVED_SECONDS", 0.1)
     monkeypatch.setattr(alarms, "_STARVED_SHARE", 0.1)
@@ -108,6 +109,7 @@ def test_starving_is_judged_over_the_last_minute():
     assert not names(history(30)) | names(history(30, 30, 30, 10))
 
 
+@pytest.mark.integration
 def test_a_frozen_worker(run, tmp_path):
     flags = (f"--base_dir={run.root}", "--preset=tiny", "--stall_seconds=2", "--workers=1")
     log = tmp_path / "log"

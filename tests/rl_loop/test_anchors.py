@@ -14,6 +14,7 @@ from rl_loop.run.run_directory import RunDirectory
 from tests.helpers import STORED_RUN, require_gnugo
 
 
+@pytest.mark.integration
 def test_a_run_plays_its_anchors_keeps_them_and_outlives_a_broken_one(commands, stored_run):
     require_gnugo()
     broken = f"gtp:{shlex.join([sys.executable, '-c', 'print(1, 2)'])}"

@@ -25,6 +25,7 @@ def custom_model(tmp_path_factory):
     return path
 
 
+@pytest.mark.integration
 def test_a_tiny_loop_with_a_custom_trunk_and_an_extra_loss_learns(commands, tmp_path, monkeypatch):
     run = RunDirectory(tmp_path / "run")
     monkeypatch.chdir(tmp_path)

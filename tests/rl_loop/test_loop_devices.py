@@ -24,6 +24,7 @@ def loop(run, *flags):
     return ("loop", f"--base_dir={run.root}", "--preset=tiny", "--workers=1", *flags)
 
 
+@pytest.mark.integration
 def test_later_generations_cause_no_retracing_and_the_ipu_counts_examples_once(
     commands, run, monkeypatch
 ):
@@ -45,6 +46,7 @@ def test_later_generations_cause_no_retracing_and_the_ipu_counts_examples_once(
         assert line["holdout_loss"] > 0
 
 
+@pytest.mark.integration
 def test_a_loop_plays_trains_and_rates_on_an_emulated_gpu(commands, run):
     device = ("--use_gpu", "--emulate_device", "--precision=float32", "--xla=off")
     result = commands.json(*loop(run, *device, "--iterations=1", "--parallel_games=4"))
@@ -118,6 +120,7 @@ PLAN = '{"device": "ipu", "effective_batch_size": 32, "iterations_per_loop": 8}'
 ONLY_THE_PROBE = f"""case "$*" in *--data_benchmark*) echo '{PLAN}'; exit; esac"""
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize(
     ("ending", "status", "message"),
     [("echo out of tiles >&2; exit 1", 1, "failed: out of tiles"), ("kill $PPID; sleep 9", 0, "")],

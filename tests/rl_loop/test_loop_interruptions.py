@@ -59,6 +59,7 @@ def games_on_disk(run):
     return sum(len(shards.read(path).games) for path in run.root.rglob("*.zz"))
 
 
+@pytest.mark.integration
 def test_a_killed_run_loses_nothing_and_goes_on(commands, run):
     with running(run, *TINY, "--warmup_steps=50000") as process:
         wait_for_generation(run, process, 3)
@@ -111,6 +112,7 @@ def test_a_crash_between_the_writes_of_a_generation_is_mended(commands, run, mon
     assert result["games"] == games_on_disk(run)
 
 
+@pytest.mark.integration
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_stops_the_run_cleanly(run, number):
     with running(run, *TINY) as process:
@@ -125,6 +127,7 @@ def test_a_signal_stops_the_run_cleanly(run, number):
     assert state["selfplay"]["games"] + state["holdout"]["games"] == games_on_disk(run)
 
 
+@pytest.mark.integration
 def test_dead_workers_are_replaced(run):
     with running(run, *TINY) as process:
         wait_for_generation(run, process, 1)

@@ -18,6 +18,7 @@ def sizes(line):
     return line["trunk_layers"], line["conv_width"], line["num_readouts"]
 
 
+@pytest.mark.integration
 def test_a_run_grows_keeps_its_window_and_goes_on_as_the_larger_network(
     commands, tmp_path, monkeypatch
 ):

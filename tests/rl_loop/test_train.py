@@ -54,6 +54,7 @@ def test_a_flag_file_of_minigos_trains_a_model_that_plays(commands, tmp_path, mo
     assert "BOARD_SIZE=19 is 19x19" in commands.refusal(*train)
 
 
+@pytest.mark.integration
 def test_hooks_report_profile_and_dump_together(commands, shard, tmp_path):
     commands.json(
         *("train", shard, *TINY, f"--work_dir={tmp_path}", "--steps_to_train=9", "--profile"),
@@ -123,6 +124,7 @@ def test_the_pipeline_benchmarks_repeat_short_data_and_do_not_train(
     assert not (tmp_path / "m").exists()
 
 
+@pytest.mark.integration
 def test_the_ways_of_the_graph_benchmark_agree_on_the_loss(commands):
     flags = ("--preset=tiny", *TINY, "--train_batch_size=4", "--benchmark_seconds=0.01")
     rows = {row["name"]: row for row in commands.json("benchmark", "graph", *flags)["rows"]}

@@ -8,6 +8,7 @@ import json
 import numpy as np
 import pytest
 
+import dual_net
 import minigo
 import preprocessing
 from dual_net import checkpoint
@@ -15,6 +16,7 @@ from minigo import model_file
 from minigo.go.position import Position
 from preprocessing import shards
 from tests.helpers import STORED_RUN
+from tests.stored.custom_trunk.trunk import trunk
 
 FOLDER = STORED_RUN.parent
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
@@ -52,3 +54,13 @@ def test_a_run_goes_on_from_its_checkpoint(commands, stored_run):
     assert line["step"] > before[-1]["step"]
     assert line["window"] > EXPECTED["positions_kept"]
     assert line["policy_loss"] < before[0]["policy_loss"]
+
+
+def test_a_model_with_a_custom_trunk_still_fits_it_and_gives_the_same_answers():
+    folder, position = FOLDER.with_name("custom_trunk"), Position(5)
+    for action in EXPECTED["moves"]:
+        position.play(action)
+    evaluator = dual_net.load_evaluator(folder / "model.safetensors", trunk)
+    answer = evaluator.evaluate(position.planes()[None], [7.5])
+    for field, expected in json.loads((folder / "expected.json").read_text()).items():
+        np.testing.assert_allclose(getattr(answer, field)[0], expected, atol=1e-3)
