@@ -61,6 +61,7 @@ MAIN_FLAGS = (
     "train_batch_size",
     "workers",
     "minutes",
+    "base_dir",
     "anchor",
     "preset",
     "json",
