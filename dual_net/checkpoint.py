@@ -21,7 +21,10 @@ FORMAT_VERSION = 1
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint:
-    """With only a model, training starts from its weights with a fresh optimiser."""
+    """All that an Estimator needs to go on training.
+
+    With only a model, training starts from its weights with a fresh optimiser.
+    """
 
     model: Model
     # `latest/<weight>`, and Muon's `momentum/` and `velocity/` or else `sgd_momentum/`; or none.

@@ -18,7 +18,7 @@ _FLOAT16_LOSS_SCALE = 256.0
 
 
 class _FusedBatchNormalization(keras.layers.BatchNormalization):
-    """Trains by TensorFlow's one operation for it, as Keras 2 does. Keras 3 takes a dozen."""
+    """Batch norm that trains by one TensorFlow operation, as in Keras 2. Keras 3 takes a dozen."""
 
     def call(self, inputs: Any, training: Any = None) -> Any:
         if not (training and self.scale and self.compute_dtype == "float32"):

@@ -24,7 +24,7 @@ _CPU_BATCH_SIZES = (8, 16, 32, 64)
 _OUTPUTS = ("policy", "ownership", "value", "score")
 
 
-class _Program:
+class _CompiledPass:
     """The forward pass of one architecture on one board size.
 
     Weights are an argument, so all models share it and new weights need no compilation. They go
@@ -69,7 +69,7 @@ class Accelerator:
         self.batch_sizes = _CPU_BATCH_SIZES if plan.device == "cpu" else BATCH_SIZES
         self._trunk = trunk
         self._fitting: set[NetworkConfig] = set()  # whose trunk has been checked
-        self._programs: dict[NetworkConfig, _Program] = {}
+        self._programs: dict[NetworkConfig, _CompiledPass] = {}
         self._building = threading.Lock()
 
     def __call__(self, model: Model) -> CompiledEvaluator:
@@ -79,10 +79,10 @@ class Accelerator:
                 self._fitting.add(model.config)
         return CompiledEvaluator(model, self)
 
-    def program(self, config: NetworkConfig) -> _Program:
+    def program(self, config: NetworkConfig) -> _CompiledPass:
         with self._building:
             if config not in self._programs:
-                self._programs[config] = _Program(config, self.plan, self._trunk)
+                self._programs[config] = _CompiledPass(config, self.plan, self._trunk)
             return self._programs[config]
 
 

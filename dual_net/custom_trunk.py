@@ -22,7 +22,7 @@ from dual_net.compat import keras
 from dual_net.config import TrunkFunction
 from minigo import model_file
 from minigo.architecture import NetworkConfig
-from minigo.errors import CustomCodeError
+from minigo.errors import CustomCodeError, DamagedFileError
 from minigo.layer_kinds import CUSTOM_PREFIX
 from minigo.model_file import Model
 
@@ -104,7 +104,10 @@ def named_variables(model: keras.Model) -> dict[str, Any]:
 
 def _probe(trunk: TrunkFunction | None, config: NetworkConfig) -> np.ndarray:
     """The numbers of the fingerprint. NumPy promises that RandomState's streams never change."""
-    model = build(trunk, config)
+    model, other = build(trunk, config), build(trunk, config)
+    if set(map(id, model.weights)) & set(map(id, other.weights)):
+        # Then the fixed weights below would overwrite those of a network that is in use.
+        raise CustomCodeError("trunk(x, config) must make new layers each time that it is called")
     for name, variable in named_variables(model).items():
         draw, shape = np.random.RandomState(zlib.crc32(name.encode())), tuple(variable.shape)
         if len(shape) > 1:
@@ -144,9 +147,13 @@ def require_fit(model: Model, trunk: TrunkFunction | None) -> None:
                 f"{other}: {name} is {built.get(name, 'absent')} in the trunk, and "
                 f"{stored.get(name, 'absent')} in the model"
             )
-    size, _, numbers = config.custom_trunk.partition(":")
-    wanted = np.array(numbers.split(","), float)
-    found = _probe(trunk, config.on_board(int(size)))
+    try:
+        size, numbers = config.custom_trunk.split(":")
+        probed = config.on_board(int(size))
+        wanted = np.array(numbers.split(","), float).reshape(_FINGERPRINT_NUMBERS)
+    except ValueError:
+        raise DamagedFileError("the fingerprint of the model's custom trunk is damaged") from None
+    found = _probe(trunk, probed)
     tolerance = _FINGERPRINT_TOLERANCE * np.linalg.norm(np.nan_to_num(wanted))
     if not np.allclose(found, wanted, rtol=0, atol=tolerance, equal_nan=True):
         raise CustomCodeError(f"{other}: it has the same weights, but computes something else")

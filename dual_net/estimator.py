@@ -223,11 +223,16 @@ class Estimator:
             yield batch
 
     def _float32_outputs(self, planes: np.ndarray, komi: np.ndarray) -> RawOutputs:
-        """Those of this very network where it can give them, and else of one that is built anew."""
+        """Those of this very network where it can give them, and else of a float32 copy."""
         if self.plan.precision != "float32" or self.plan.device in ("tpu", "ipu"):
-            return network.raw_outputs(network.with_weights(self.model()), planes, komi)
+            network.assign(network.named_variables(self._float32_copy), self.model().weights)
+            return network.raw_outputs(self._float32_copy, planes, komi)
         with self._averaged():
             return network.raw_outputs(self._network, planes, komi)
+
+    @functools.cached_property
+    def _float32_copy(self) -> keras.Model:
+        return network.build(self.config.network)
 
     @contextlib.contextmanager
     def _averaged(self) -> Iterator[None]:

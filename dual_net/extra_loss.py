@@ -34,6 +34,8 @@ def as_inputs(batch: Examples) -> dict[str, Any]:
 
 
 class _ExtraLoss(keras.layers.Layer):
+    """A layer whose output is the user's loss for each example."""
+
     def __init__(self, function: ExtraLossFunction) -> None:
         super().__init__()
         self._function = function

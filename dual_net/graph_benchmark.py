@@ -30,6 +30,8 @@ _WAYS: dict[str, dict[str, dict[str, Any]]] = {
 
 
 class Row(NamedTuple):
+    """The figures for one way of running the step."""
+
     name: str
     per_second: float  # examples
     compile_seconds: float  # what the first LOOP_STEPS steps took beyond their usual time
@@ -37,6 +39,8 @@ class Row(NamedTuple):
 
 
 class _Way:
+    """An Estimator that runs its step in one of the ways, and its timings."""
+
     def __init__(self, config: EstimatorConfig, device: DeviceConfig) -> None:
         plan = devices.make_plan(device, config.training)
         from dual_net.summaries import StepRate  # Needs Keras, which the plan has started.

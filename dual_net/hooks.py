@@ -23,7 +23,10 @@ def annealed_level(progress: float) -> float:
 
 
 class Hook(keras.callbacks.Callback):
-    """One `Estimator.train` may be several `fit` calls, so Keras's batch numbers say little."""
+    """A Keras callback that can read the optimiser's step.
+
+    One `Estimator.train` may be several `fit` calls, so Keras's batch numbers say little.
+    """
 
     def read_step(self) -> int:
         """The optimiser's own count. Under JAX this also makes the weights readable."""

@@ -25,7 +25,7 @@ _VARIABLE = re.compile(r"(conv2d|batch_normalization|dense)(_\d+)?/\w+|global_st
 
 
 class Source(NamedTuple):
-    """The last two are None where the file does not tell."""
+    """What one of Minigo's files holds. Facts that it does not tell are None."""
 
     tensors: dict[str, np.ndarray]  # under Minigo's names, without the optimiser's
     use_swish: bool | None = None

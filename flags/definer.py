@@ -43,6 +43,8 @@ class _Joiner(flags.ArgumentSerializer):
 
 
 class Definer:
+    """Defines the flags of one topic, with their limits."""
+
     def __init__(self, registry: flags.FlagValues, topic: str, defaults: Any = None) -> None:
         self._registry = registry
         self._topic = topic  # which absl keeps as the flags' module

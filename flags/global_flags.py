@@ -13,7 +13,7 @@ from minigo.errors import InputError
 
 
 class _Text(flags.Flag):
-    """Keeps the words that it was given, for `Settings` to read in its own way."""
+    """A copy of one of our flags that also keeps the words that it was given, for `Settings`."""
 
     def __init__(self, own: flags.Flag) -> None:
         super().__init__(

@@ -20,6 +20,8 @@ MAX_FLAG_FILE_BYTES = 1 << 20
 
 
 class Arguments(NamedTuple):
+    """A command line, split up."""
+
     flags: dict[str, str]  # each flag's last value, unparsed; or all values of a series
     positional: list[str]
 

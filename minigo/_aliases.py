@@ -51,16 +51,19 @@ MOVED_MODULES = {
 MOVED_NAMES = {
     "minigo.gtp.table": {"Table": "minigo.play.current_game.CurrentGame"},
     "rl_loop.arena": {"play_match": "rl_loop.evaluation.arena.run_match"},
-    "rl_loop.ratings": {"match_rating": "minigo.match.score.match_rating"},
     "rl_loop.ladder": {"Ladder": "rl_loop.evaluation.judge.Judge"},
     "rl_loop.players": {
         "Player": "minigo.match.movers.Mover",
         "evaluator_maker": "rl_loop._released.evaluator_maker",
     },
+    "rl_loop.ratings": {"match_rating": "minigo.match.score.match_rating"},
+    "rl_loop.trainers": {"Setup": "rl_loop.training.trainers.TrainingSetup"},
 }
 
 
 class _OldPaths(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """The import hook that answers for MOVED_MODULES."""
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         return ModuleSpec(name, self) if name in MOVED_MODULES else None
 

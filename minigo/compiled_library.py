@@ -17,7 +17,10 @@ INTERFACE_VERSION = 1
 
 
 class CompiledLibrary:
-    """Takes the library or its folder. A library is code, so load only those that you trust."""
+    """An exported library as an `Evaluator`.
+
+    Takes the library or its folder. A library is code, so load only those that you trust.
+    """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         path = Path(path).absolute()

@@ -21,7 +21,10 @@ class EngineError(InputError):
 
 
 class GtpClient:
-    """Starts `command`, without a shell. `close` ends it and all that it started."""
+    """A GTP engine in another process.
+
+    Starts `command`, without a shell. `close` ends it and all that it started.
+    """
 
     def __init__(self, command: Sequence[str], name: str, timeout: float) -> None:
         self.name = name

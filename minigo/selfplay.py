@@ -62,7 +62,10 @@ class _Notes:
 
 
 class SelfPlay:
-    """Keeps `parallel_games` games going, and starts `num_games` in all (None: no end)."""
+    """Self-play games that advance together.
+
+    Keeps `parallel_games` games going, and starts `num_games` in all (None: no end).
+    """
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from typing import Callable, Iterator, NamedTuple
 
 
 class Epoch(NamedTuple):
-    """An element is a batch for one replica."""
+    """One timing of a pipeline. An element is a batch for one replica."""
 
     elements_processed: int
     total_bytes_processed: int

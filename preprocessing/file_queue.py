@@ -36,7 +36,7 @@ def hour_folder(root: Path) -> Path:
 
 
 class QueueWriter:
-    """Has `publish` write shards. A name must be used by one writer, once."""
+    """A `preprocessing.queues.Writer` of shards. Each writer needs a `name` that is new."""
 
     def __init__(
         self,

@@ -14,12 +14,17 @@ class ServiceAwayError(MinigoError):
 
 
 class Writer(Protocol):
+    """The side of a queue that self-play has."""
+
     def put(self, games: Sequence[TrainingGame]) -> object:
         """Stores whole games. Once it has returned, a reader will get each of them once."""
 
 
 class Reader(Protocol):
-    """Hands out handles to a few games each, and loads them on request."""
+    """The side of a queue that the trainer has.
+
+    Hands out handles to a few games each, and loads them on request.
+    """
 
     cursor: dict[str, int]  # A reader that is made with this goes on from here.
     poll_seconds: float  # a fair pause after finding nothing

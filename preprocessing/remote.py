@@ -13,7 +13,7 @@ from minigo.errors import InputError
 
 
 class Url(str):
-    """Not a Path, which would fold the two slashes into one."""
+    """A remote location. A Path would fold its two slashes into one."""
 
 
 Location = Union[Path, Url]

@@ -26,6 +26,8 @@ Columns = Dict[str, List[Any]]  # for each key, its value in each record
 
 
 class GameSummary(NamedTuple):
+    """What the loop counts of one game."""
+
     game_id: str
     length: int  # moves, recorded or not
     outcome: float  # Black's
@@ -36,6 +38,8 @@ class GameSummary(NamedTuple):
 
 
 class Shard(NamedTuple):
+    """A file's examples and games, in memory."""
+
     shape: Shape
     examples: Examples
     games: list[GameSummary]
@@ -43,6 +47,8 @@ class Shard(NamedTuple):
 
 
 class FileSummary(NamedTuple):
+    """What a check has found in one file."""
+
     shape: Shape
     examples: int
     layout: str
@@ -75,7 +81,7 @@ def serialise(values: dict[str, Any], base: bytes = b"") -> bytes:
 def encode_game(played: TrainingGame) -> Iterator[bytes]:
     """Yields a serialised `tf.train.Example` for each recorded position."""
     game = played.game
-    unknown = (*played.unknown, *(("score", "ownership") if game.resigned else ()))
+    unknown = (*played.unknown, "score", "ownership") if game.resigned else played.unknown
     example = _example(
         {
             **header(Shape(game.board_size, played.input_features)),

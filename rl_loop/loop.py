@@ -45,11 +45,11 @@ def run_loop(
     run: RunDirectory,
     config: LoopConfig,
     should_stop: Callable[[], bool],
-    setup: trainers.Setup | None = None,
+    setup: trainers.TrainingSetup | None = None,
 ) -> tuple[LoopState, list[Metrics]]:
     """Runs to the configured end or until asked to stop. The caller holds `run.exclusive()`."""
     files.remove_partial_files(run.root)
-    setup = setup or trainers.Setup(run, config)
+    setup = setup or trainers.TrainingSetup(run, config)
     history = run.read_metrics()
     state = LoopState.load(run, history)
     if run.newest_generation() is None and state.generation == 0:
@@ -120,7 +120,7 @@ def _started(
     config: LoopConfig,
     state: LoopState,
     history: list[Metrics],
-    setup: trainers.Setup,
+    setup: trainers.TrainingSetup,
     should_stop: Callable[[], bool],
 ) -> Iterator[Parts]:
     """Starts and stops the parts of a stage. After a failure it saves what it can."""

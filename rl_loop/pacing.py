@@ -19,6 +19,8 @@ _MAX_LEADS_BEHIND = 4  # Paced workers never get further ahead than about one le
 
 
 class Action(enum.Enum):
+    """What the loop does in one turn."""
+
     WAIT = enum.auto()  # for games
     TRAIN = enum.auto()
     CLOSE_GENERATION = enum.auto()

@@ -31,6 +31,8 @@ def keras_input(make: Callable[[], tf.data.Dataset], plan: Plan) -> Any:
 
 
 class _StopAfter(keras.callbacks.Callback):
+    """A hook that ends a `fit` after so many steps."""
+
     def __init__(self, steps: int) -> None:
         super().__init__()
         self._steps = steps
@@ -46,7 +48,10 @@ class _StopAfter(keras.callbacks.Callback):
 
 
 class Fitter:
-    """`steps` must be a whole number of device calls, or less than one."""
+    """Runs a compiled model's `fit` and `evaluate` on TensorFlow.
+
+    `steps` must be a whole number of device calls, or less than one.
+    """
 
     def __init__(self, model: keras.Model, plan: Plan) -> None:
         self._model = model

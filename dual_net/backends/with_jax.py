@@ -96,7 +96,10 @@ def describe_train_step(model: Any, batch: Any) -> dict[str, str]:
 
 
 class Fitter:
-    """Keras splits whole batches over the replicas here, and stops exactly where they end."""
+    """Runs a compiled model's `fit` and `evaluate` on JAX.
+
+    Keras splits whole batches over the replicas here, and stops exactly where they end.
+    """
 
     def __init__(self, model: keras.Model, plan: Plan) -> None:
         self._model = model

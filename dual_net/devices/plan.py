@@ -17,7 +17,10 @@ from preprocessing.record_files import RecordFiles
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    """Input comes in batches for one replica, and each step takes one for each replica."""
+    """How the Estimator is to use an open device.
+
+    Input comes in batches for one replica, and each step takes one for each replica.
+    """
 
     device: str  # cpu, gpu, tpu or ipu
     batch_size: int  # for each replica

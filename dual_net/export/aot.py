@@ -45,6 +45,8 @@ _REPLACED_HEADERS = (
 
 
 class Exported(NamedTuple):
+    """The files of a compiled library."""
+
     library: Path
     header: Path
     error: float  # the largest, against the model

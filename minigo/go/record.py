@@ -10,23 +10,31 @@ from minigo.go.position import Position
 
 
 class Move(NamedTuple):
+    """A stone or a pass in a record."""
+
     colour: int
     action: int
     may_repeat: bool = False  # an earlier position, as some rules allow
 
 
 class Setup(NamedTuple):
+    """Stones that are put on the board or taken off without being played."""
+
     points: Mapping[int, int]  # for each action BLACK, WHITE, or 0 to clear it
     to_play: int
 
 
 class Result(NamedTuple):
+    """How a recorded game ended."""
+
     winner: int  # 0 for a draw
     margin: float | None = None  # in points; None after a resignation, or if it is not told
 
 
 @dataclasses.dataclass(frozen=True)
 class Record:
+    """A game as its steps from the empty board, with what is known about it."""
+
     board_size: int
     komi: float | None = None  # None if it is not told, which counts as 0
     steps: tuple[Move | Setup, ...] = ()

@@ -17,6 +17,8 @@ _COLOURS = {"b": BLACK, "black": BLACK, "w": WHITE, "white": WHITE}
 
 
 class Command(NamedTuple):
+    """One line from the controller."""
+
     id: str  # empty if it has none
     name: str
     arguments: list[str]
@@ -35,7 +37,10 @@ def parse(line: bytes) -> Command | None:
 
 
 class Connection:
-    """Reads on a thread, so that a search can tell when the controller has spoken."""
+    """The pipes to a GTP controller.
+
+    Reads on a thread, so that a search can tell when the controller has spoken.
+    """
 
     def __init__(self, source: BinaryIO, sink: TextIO) -> None:
         self._sink = sink

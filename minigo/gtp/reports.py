@@ -14,6 +14,8 @@ from minigo.search.analysis import Analysis, Candidate
 
 @dataclasses.dataclass
 class Request:
+    """The arguments of an analysis command."""
+
     is_kata: bool
     board_size: int
     colour: int
@@ -95,7 +97,10 @@ def _kata_figures(move: Candidate) -> str:
 
 
 class Reporter:
-    """Begins the reply at once, and then writes a line for each interval."""
+    """The output of one analysis command.
+
+    Begins the reply at once, and then writes a line for each interval.
+    """
 
     def __init__(self, analysis: Analysis, request: Request, write: Callable[[str], None]) -> None:
         self._analysis = analysis

@@ -31,6 +31,8 @@ class PackedLayer(NamedTuple):
 
 
 class Program(NamedTuple):
+    """A packed network."""
+
     steps: np.ndarray
     weights: np.ndarray  # flat float32, with every matrix starting on a cache line
 

@@ -19,6 +19,8 @@ Line = Sequence[Any]  # of numbers or vectors
 
 
 class Tile(NamedTuple):
+    """One size of Winograd's tile, with its transforms."""
+
     side: int
     points: tuple[float, ...]
     apply_b: Callable[..., Line]  # B' d for one line of a patch

@@ -10,7 +10,10 @@ _MOVES_FOR_EACH_EMPTY_POINT = 0.5
 
 @dataclasses.dataclass(frozen=True)
 class TimeControl:
-    """Main time, and then either `stones` in each `period`, or a period for each move."""
+    """The rules of a game's clock.
+
+    Main time, and then either `stones` in each `period`, or a period for each move.
+    """
 
     main: float = math.inf
     period: float = 0.0
@@ -26,7 +29,7 @@ class TimeControl:
 
 
 class Clock:
-    """Keeps time itself, since a controller need not report it."""
+    """One player's clock. Keeps time itself, since a controller need not report it."""
 
     def __init__(self, control: TimeControl, lag: float) -> None:
         self._control = control

@@ -14,6 +14,8 @@ _DEAD_BELOW = -0.1  # The mean ownership of a chain's points, for its own colour
 
 
 class Count(NamedTuple):
+    """The status of each chain, and the score that follows from it."""
+
     alive: list[list[int]]  # chains, those in seki included
     dead: list[list[int]]
     score: float  # Black's lead by area, after komi

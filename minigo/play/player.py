@@ -22,7 +22,7 @@ _CLEANUP_RISK = 0.2  # The value that capturing may cost before another move com
 
 @dataclasses.dataclass(frozen=True)
 class Limits:
-    """A search ends at the first of these."""
+    """When a search ends: at whichever of these comes first."""
 
     readouts: float
     deadline: float  # on the monotonic clock
@@ -30,7 +30,7 @@ class Limits:
 
 
 class Player:
-    """Plays on one board size, and keeps its tree from move to move."""
+    """The engine's way of choosing moves on one board size. It keeps its tree between moves."""
 
     def __init__(
         self,

@@ -45,7 +45,10 @@ def _main_line(tree: Tree, node: int, line: np.ndarray) -> int:
 
 
 class Analysis:
-    """Keeps what it knows from one position to the next, in at most `memory_bytes`."""
+    """The search of one position, made a batch at a time.
+
+    Keeps what it knows from one position to the next, in at most `memory_bytes`.
+    """
 
     def __init__(
         self,

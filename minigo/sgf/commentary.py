@@ -17,7 +17,7 @@ _COMMENT = re.compile(r"Black (\d{1,3})%\.(?: Search: ([\w%, ]{1,99})\.)?\s*", r
 
 
 class Thought(NamedTuple):
-    """All in percent."""
+    """What search thought before one move, in percent."""
 
     black_wins: int
     choices: dict[int, int]  # by action; empty if the move was not searched

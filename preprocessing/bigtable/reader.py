@@ -32,7 +32,7 @@ class Games(NamedTuple):
         return f"games {first} to {last} of table {self.queue.table.name}"
 
 
-class _Position:
+class _UntakenRanges:
     """The ranges of a table that are not yet taken, kept in a cursor as `TABLE/START: END`."""
 
     def __init__(self, queue: GameQueue, cursor: dict[str, int], window_size: int) -> None:
@@ -76,7 +76,7 @@ class TableReader:
         warn: Callable[[str], None],
     ) -> None:
         self.cursor = dict(cursor or {})
-        self._positions = [_Position(queue, self.cursor, window_size) for queue in queues]
+        self._positions = [_UntakenRanges(queue, self.cursor, window_size) for queue in queues]
         self._size = games_per_shard
         self._warn = warn
         self._is_drained = False
@@ -127,7 +127,7 @@ class TableReader:
         games = sum(max(0, last + 1 - first) for last, first in ends)
         return math.ceil(games / self._size)
 
-    def _taken(self, position: _Position) -> Iterator[Games]:
+    def _taken(self, position: _UntakenRanges) -> Iterator[Games]:
         queue, untaken = position.queue, position.ranges
         oldest = queue.entries([(0, END)], 1)
         for end in range(untaken[-1][0], oldest[0].number if oldest else END, -self._size):

@@ -75,7 +75,10 @@ def _admin_client() -> Any:
 
 
 class Table:
-    """Every method may be repeated safely, except that a repeated `increment` counts twice."""
+    """An open Bigtable table.
+
+    Every method may be repeated safely, except that a repeated `increment` counts twice.
+    """
 
     def __init__(self, project: str, instance: str, name: str, patience: Patience) -> None:
         self.name = name

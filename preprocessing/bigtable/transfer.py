@@ -18,6 +18,8 @@ _GAMES_AT_ONCE = 16
 
 
 class Moved(NamedTuple):
+    """The counts of an export or an import."""
+
     games: int = 0
     positions: int = 0
     skipped: int = 0  # games

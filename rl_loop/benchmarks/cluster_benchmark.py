@@ -26,6 +26,8 @@ _ROUNDS = 3  # The rows take turns, so that a shared machine's moods hit all of 
 
 
 class Row(NamedTuple):
+    """One measurement."""
+
     name: str
     per_second: float  # games
     remark: str

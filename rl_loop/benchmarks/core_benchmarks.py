@@ -49,6 +49,8 @@ Job = Callable[[], int]  # Does a piece of work, and returns how many items that
 
 
 class Row(NamedTuple):
+    """One measurement."""
+
     name: str
     per_second: float
     remark: str
@@ -161,7 +163,7 @@ def inference(model: Model, seconds: float) -> list[Row]:
 
 
 class _TrivialEvaluator:
-    """Has its answers ready. They vary, so that searches take realistic shapes."""
+    """An evaluator with ready answers. They vary, so that searches take realistic shapes."""
 
     def __init__(self, model: Model, rows: int) -> None:
         self.input_features, rng = model.config.input_features, np.random.default_rng(0)

@@ -27,6 +27,8 @@ _SGF_FILES = record_files.Kind((".sgf", ".sgfs"), "SGF games", "*.sgf files")
 
 
 class _Importer:
+    """Turns files into training games, and counts those that it skips."""
+
     def __init__(self, settings: Settings) -> None:
         self._features = settings.input_features
         is_set = settings.given("board_size") or settings.given("preset")

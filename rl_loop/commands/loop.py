@@ -84,7 +84,7 @@ def run(settings: Settings, tells_verdict: bool = True) -> dict[str, Any]:
         config = build_config(settings)
         if config.bigtable:
             game_source.require_fit(config.bigtable, Shape.of(config.network))
-        setup = trainers.Setup(directory, config)
+        setup = trainers.TrainingSetup(directory, config)
         setup.require_fit(start)
         if setup.code.trunk and config.stages:
             if settings.given("grow"):

@@ -75,6 +75,8 @@ _SYNTHETIC_STEPS = 256
 
 
 class Outcome(NamedTuple):
+    """What training in this process leaves."""
+
     result: dict[str, Any]  # what --json prints
     estimator: Estimator | None  # None after a benchmark
 
@@ -90,7 +92,9 @@ class _Job(NamedTuple):
 
 
 def run(settings: Settings) -> dict[str, Any]:
-    return _run_elsewhere(settings) if settings.trainer_python else run_here(settings).result
+    if settings.trainer_python:
+        return _run_elsewhere(settings)
+    return run_here(settings).result
 
 
 def run_here(settings: Settings) -> Outcome:
@@ -129,6 +133,8 @@ def _require_compatible_flags(settings: Settings, table: BigtableConfig | None) 
 
 def _run_elsewhere(settings: Settings) -> dict[str, Any]:
     """This Python reads the tables, and the other gets their chunk and all other flags."""
+    settings.build(DeviceConfig)  # These two refuse flags that contradict each other.
+    configs.training(settings)
     python, table = settings.trainer_python, configs.bigtable(settings)
     _require_compatible_flags(settings, table)
     flags = settings.given_flags(leave_out=(*table_training.FLAGS, "trainer_python"))

@@ -22,7 +22,7 @@ _starting_keras = threading.Lock()  # A Ray actor's games and its matches may bo
 
 
 class EvaluatorFactory:
-    """Called with a model, it gives the fastest `Evaluator` that can run it.
+    """An `EvaluatorMaker` that gives each model the fastest evaluator that can run it.
 
     That is Keras on the `gpu` if there is one, in that config's precision. On a CPU it is the
     kernel, except that a custom trunk needs Keras, with `threads` threads (0: all cores), and the

@@ -33,7 +33,7 @@ class Entrant(NamedTuple):
 
 
 class _GtpMover:
-    """Plays one game at a time, and tells the engine whatever it has not yet seen of it."""
+    """Another program as a `Mover` for one game at a time. It is told the moves it missed."""
 
     def __init__(self, client: GtpClient) -> None:
         self._client = client

@@ -25,6 +25,8 @@ _STARVED_SECONDS, _STARVED_SHARE = 60, 0.8
 
 
 class Alarm(NamedTuple):
+    """A check that has found something."""
+
     name: str
     finding: str
     advice: str  # the likely cause, and the flag to try

@@ -9,6 +9,8 @@ _TICKS = 5
 
 
 class Curve(NamedTuple):
+    """One series of points."""
+
     label: str
     colour: int  # a number in the page's palette
     points: Sequence[tuple[float, ...]]  # (x, y), or (x, y, low, high)
@@ -16,17 +18,23 @@ class Curve(NamedTuple):
 
 
 class Tick(NamedTuple):
+    """A labelled place on an axis."""
+
     at: float  # percent, from the left or the top
     label: str
 
 
 class Trace(NamedTuple):
+    """A curve, laid out."""
+
     curve: Curve
     line: str  # SVG points
     band: str
 
 
 class Chart(NamedTuple):
+    """A chart, laid out for the template."""
+
     title: str
     x_title: str
     x_ticks: list[Tick]
@@ -85,7 +93,8 @@ def lay_out(
         return None
     heights = [y for point in points for y in point[1:]]
     across, x_ticks = _axis([0, *(point[0] for point in points)], downwards=False)
-    down, y_ticks = _axis([*heights, *including, *(y for _, y in levels)], downwards=True)
+    heights += [height for _, height in levels]
+    down, y_ticks = _axis([*heights, *including], downwards=True)
 
     def path(curve: Curve, column: int) -> list[str]:
         return [f"{across(p[0])},{down(p[column])}" for p in curve.points if len(p) > column]

@@ -27,6 +27,8 @@ Frame = dict[str, Any]  # one position, as `board.js` reads it
 
 
 class HeatMap(NamedTuple):
+    """Where one generation's games began."""
+
     caption: str
     size: int
     cells: list[tuple[int, int, float]]  # column, row, and games as a share of the most

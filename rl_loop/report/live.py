@@ -15,6 +15,8 @@ _SHARE_OF_TIME = 0.01
 
 
 class LiveReport:
+    """The writer of a running loop's page and status."""
+
     def __init__(self, run: RunDirectory, history: list[Metrics]) -> None:
         self._run = run
         self._history = history

@@ -18,6 +18,8 @@ _RECENT_ANCHOR_GAMES = 20
 
 
 class Run(NamedTuple):
+    """One run's metrics and status, and what they say."""
+
     name: str
     directory: RunDirectory
     history: list[Metrics]

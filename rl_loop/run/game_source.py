@@ -15,6 +15,8 @@ from rl_loop.run.run_directory import RunDirectory
 
 
 class GameSource(NamedTuple):
+    """An open queue of training games."""
+
     reader: queues.Reader
     expect: Callable[[int], None]  # Shows others how many more games the trainer waits for.
 

@@ -14,7 +14,10 @@ _MAX_SHARE_OF_TIME = 0.01
 
 
 class Housekeeper:
-    """Models and metrics are never deleted. Checkpoints are pruned as they are saved."""
+    """The keeper of a run's disk space.
+
+    Models and metrics are never deleted. Checkpoints are pruned as they are saved.
+    """
 
     def __init__(self, run: RunDirectory, config: StorageConfig) -> None:
         self._run = run

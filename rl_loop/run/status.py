@@ -10,6 +10,8 @@ from rl_loop.run.run_directory import RunDirectory
 
 @dataclasses.dataclass(frozen=True)
 class Status:
+    """The contents of `status.json`."""
+
     time: float  # Unix time
     is_running: bool
     progress: float  # from 0 to 1

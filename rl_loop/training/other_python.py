@@ -18,10 +18,11 @@ from rl_loop import console
 
 # Opens the device and describes its plan, but compiles nothing.
 PROBE = (
-    *("--use_synthetic_data", "--data_benchmark"),
-    *("--benchmark_epochs=1", "--benchmark_elements=1"),
+    "--use_synthetic_data",
+    "--data_benchmark",
+    "--benchmark_epochs=1",
+    "--benchmark_elements=1",
 )
-
 _PACKAGES = ("minigo", "preprocessing", "dual_net", "flags", "rl_loop")
 _SCRIPT = "import sys\nfrom rl_loop.cli import main\nsys.exit(main(['train', *sys.argv[1:]]))\n"
 _POLL_SECONDS = 0.1

@@ -79,7 +79,7 @@ class OwnTrainer:
         return estimator.train(lambda: batches, steps, [*self._hooks, time_is_up])
 
 
-class Setup:
+class TrainingSetup:
     """The run's training device and custom code, from which each stage starts its trainer.
 
     Whatever may be missing or wrong is opened at once, so that a refusal comes before any games. A

@@ -88,6 +88,8 @@ class _Process:
 
 
 class LocalWorkers(Pool):
+    """A `Pool` of processes on this machine."""
+
     def __str__(self) -> str:
         gpus = {str(w.config.gpu): w.config.gpu for w in self.workers if w.config.gpu}
         return f"{len(self.workers)}, on {hardware.describe(list(gpus.values()))}"

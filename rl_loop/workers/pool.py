@@ -41,7 +41,10 @@ class Worker(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Pace:
-    """With `lead`, the workers together get that many shards ahead of the trainer, or two each."""
+    """How workers are held back.
+
+    With `lead`, the workers together get that many shards ahead of the trainer, or two each.
+    """
 
     lead: int | None = None
     niceness: int = 0
@@ -55,6 +58,8 @@ class Pace:
 
 @dataclasses.dataclass
 class _Slot:
+    """One worker's place in a pool, and what the pool has seen of it."""
+
     worker: Worker
     started: float = dataclasses.field(default_factory=time.monotonic)
     short_lives: int = 0

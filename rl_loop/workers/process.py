@@ -23,7 +23,7 @@ from rl_loop.workers.weights import Weights
 
 
 class _Parent(Supervisor):
-    """At the other end of the pipes, and on the same disk."""
+    """The `Supervisor` of a local worker: the process at the other end of its pipes."""
 
     def __init__(self, allowance: int | None, load_file: Path) -> None:
         super().__init__(allowance)

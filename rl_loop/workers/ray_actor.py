@@ -19,12 +19,16 @@ _POLL_SECONDS = 0.25
 
 
 class Orders(NamedTuple):
+    """What the driver tells an actor in each exchange."""
+
     received: int  # how many of the actor's files the driver has stored
     allowance: int | None
     stop: bool
 
 
 class News(NamedTuple):
+    """An actor's answer."""
+
     files: list[tuple[str, bytes]]  # all after those received
     output: Output
     failure: dict[str, str] | None  # None while it plays; empty after a clean end

@@ -125,6 +125,8 @@ def capacity(config: RayConfig) -> int:
 
 
 class RayWorkers(Pool):
+    """A `Pool` of Ray actors, which also play matches."""
+
     def __init__(
         self,
         configs: Sequence[ProducerConfig],

@@ -27,7 +27,10 @@ _SHARDS_AT_THE_END = 256
 
 
 class GameSupply:
-    """`expect` shows producers elsewhere how many more games the trainer waits for."""
+    """The workers of one stage, and the windows that their games fill.
+
+    `expect` shows producers elsewhere how many more games the trainer waits for.
+    """
 
     def __init__(
         self,

@@ -15,7 +15,7 @@ _UNREADABLE_SECONDS = 60.0
 
 
 class Weights:
-    """Of a model file, or of a run: the weights that its loop hands out, else its newest model."""
+    """The latest weights of a model file, or those that a run hands out, else its newest."""
 
     def __init__(self, path: Path) -> None:
         self._source = self._path = path

@@ -11,7 +11,7 @@ from dual_net import custom_trunk, keras_layers
 from dual_net.compat import keras
 from dual_net.config import DeviceConfig, EstimatorConfig, TrainingConfig
 from minigo import model_file
-from minigo.errors import CustomCodeError, KernelMismatchError
+from minigo.errors import CustomCodeError, DamagedFileError, KernelMismatchError
 from preprocessing import schema
 from tests.custom_network import extra_loss, trunk
 from tests.helpers import TINY, assert_same_update, twin_batches
@@ -154,6 +154,7 @@ def test_a_trunk_may_gain_dropout_and_plays_the_boards_that_its_weights_fit(tmp_
     [
         ({"trunk": lambda x, config: layers.Conv2D(4, 1)(x)}, r"returned \(None, 5, 5, 4\)"),
         ({"trunk": lambda x, config: None}, "returned NoneType"),
+        ({"trunk": lambda x, config, once=layers.Dense(16): once(x)}, "must make new layers"),  # noqa: B008
         ({"trunk": lambda x: x}, "takes 1 positional argument"),
         ({"trunk": lambda x, config: config.depth}, r"line \d+ of test_custom.py: AttributeError"),
         ({"extra_loss": lambda outputs, examples: outputs["polcy"]}, "KeyError: 'polcy'"),
@@ -164,6 +165,14 @@ def test_a_trunk_may_gain_dropout_and_plays_the_boards_that_its_weights_fit(tmp_
 def test_a_mistake_in_either_function_is_named(fields, message):
     with pytest.raises(CustomCodeError, match=message):
         estimator(**fields)
+
+
+@pytest.mark.parametrize("text", ["yes", "5:1,2", "99:1,2,3,4"])
+def test_a_damaged_fingerprint_is_named(start, text):
+    model = model_file.load(start)
+    config = dataclasses.replace(model.config, custom_trunk=text)
+    with pytest.raises(DamagedFileError, match="fingerprint"):
+        custom_trunk.require_fit(dataclasses.replace(model, config=config), trunk)
 
 
 def test_a_trunk_is_not_silently_dropped_for_a_stored_built_in_one(model):
