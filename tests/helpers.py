@@ -78,8 +78,12 @@ def random_game(size, seed, length, fill_eyes=True):
 
 def lively_model(config=TINY, seed=0):
     """A random model in which every weight matters, unlike a fresh one."""
+    return enlivened(model_file.untrained(config, seed), seed)
+
+
+def enlivened(model, seed=0):
     rng = np.random.default_rng(seed)
-    weights = model_file.untrained(config, seed).weights
+    config, weights = model.config, model.weights
     for name, weight in weights.items():
         if name.endswith(("gamma", "moving_variance")):
             weight *= rng.uniform(0.6, 1.4, weight.shape)

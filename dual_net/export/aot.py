@@ -9,12 +9,14 @@ from __future__ import annotations
 import importlib.util
 import os
 import platform
+import re
 import shlex
 import shutil
 import string
 import subprocess
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
@@ -42,6 +44,7 @@ _REPLACED_HEADERS = (
     "xla/executable_run_options.h",
     "xla/types.h",
 )
+_TENSORFLOW_NOTICE = re.compile(r"[IW]\d{4} ")  # One of these speaks of "round-off errors".
 
 
 class Exported(NamedTuple):
@@ -91,10 +94,17 @@ def export(
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         saved_model.write(model, folder / "saved", batch_size, trunk)
-        _compile_graph(folder, cpu)
         interface = _interface(model, batch_size).encode()
         (folder / "library.h").write_bytes(interface)
-        _link(folder, compiler, cpu)
+        try:
+            _compile_graph(folder, cpu)
+            _link(folder, compiler, cpu)
+        except MinigoError as failure:
+            if not model.config.custom_trunk:
+                raise
+            raise MinigoError(
+                f"a library cannot hold every custom trunk, so try --format=savedmodel; {failure}"
+            ) from failure
         error = check.against(model, CompiledLibrary(folder / LIBRARY_NAME).evaluate, trunk)
         files.publish(header, interface)
         files.publish(library, (folder / LIBRARY_NAME).read_bytes())
@@ -153,6 +163,14 @@ def _call(command: Sequence[str], folder: Path, failure: str) -> None:
         command, cwd=folder, env=environment, capture_output=True, text=True, errors="replace"
     )
     if done.returncode:
-        lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
-        causes = (line for line in lines if "error" in line.lower() or "undefined" in line)
-        raise MinigoError(f"{failure}: {next(causes, lines[-1])[-300:]}")
+        cause = _cause(done.stderr) or f"exit status {done.returncode}"
+        raise MinigoError(f"{failure}: {textwrap.shorten(cause, 300)}")
+
+
+def _cause(stderr: str) -> str:
+    """The first line that names an error, or else the last line."""
+    lines = [line for line in stderr.strip().splitlines() if not _TENSORFLOW_NOTICE.match(line)]
+    for line in lines:
+        if "error" in line.lower() or "undefined" in line:
+            return line
+    return lines[-1] if lines else ""

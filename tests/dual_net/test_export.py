@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import dual_net
 import minigo
-from dual_net.export import saved_model
+from dual_net import custom_trunk
+from dual_net.compat import keras
+from dual_net.export import aot, saved_model
 from minigo import architecture, model_file
 from minigo.architecture import NetworkConfig
 from minigo.compiled_library import CompiledLibrary
-from minigo.errors import InputError
-from tests.helpers import lively_model, play_games, require, run_process
+from minigo.errors import InputError, MinigoError
+from tests.helpers import enlivened, lively_model, play_games, require, run_process
 
 POOLED = NetworkConfig(trunk_layers=5, conv_width=16)
 # Its dense layers are large enough that XLA leaves them to the runtime.
@@ -113,6 +116,48 @@ def test_the_library_matches_the_model_without_tensorflow(commands, tmp_path, co
     assert value == pytest.approx(minigo.load_model(path).evaluate(0 * planes).value[0], abs=1e-5)
     with pytest.raises(InputError, match="for 9 lines"):
         CompiledLibrary(folder).evaluate(planes[:, :5, :5])
+
+
+def varied_trunk(x, config):
+    """Each kind of convolution, unlike along rows and columns, and then attention."""
+    layers, width = keras.layers, config.conv_width
+    inner = layers.SeparableConv2D(width, (3, 5), padding="same", depth_multiplier=2)(x)
+    inner = layers.Conv2D(width, 3, padding="same", dilation_rate=(2, 3))(inner)
+    inner = layers.Conv2D(width // 2, 3, padding="same", groups=4)(inner)
+    inner = layers.Conv2D(width, 3, strides=(2, 3))(inner)
+    x = layers.LayerNormalization()(layers.Conv2DTranspose(width, 3, strides=(2, 3))(inner))
+    points = layers.Reshape((-1, width))(x)
+    attended = layers.Reshape(x.shape[1:])(layers.MultiHeadAttention(4, 16)(points, points))
+    return 0.1 * (x + attended)  # which gives logits of a trained model's size
+
+
+@pytest.mark.integration
+def test_the_library_holds_a_custom_trunk(tmp_path):
+    require(shutil.which("g++"), "A C++ compiler")
+    path, planes, komi, _ = stored(tmp_path, POOLED)
+    model = enlivened(custom_trunk.untrained(POOLED, varied_trunk, seed=1))
+    model_file.save(model, path)
+    wanted = dual_net.load_evaluator(path, varied_trunk).evaluate(planes, komi)
+    assert wanted.policy.std(axis=0).max() > 1e-3  # so that the trunk's errors would show
+
+    made = aot.export(model, tmp_path / "compiled", batch_size=4, trunk=varied_trunk)
+    found = CompiledLibrary(made.library).evaluate(planes, komi)
+    assert_matches({"policy": found.policy, **found._asdict()}, wanted)
+
+
+@pytest.mark.integration
+def test_what_xla_cannot_compile_is_named(tmp_path):
+    def in_three_dimensions(x, config):
+        cube = keras.layers.Reshape((*x.shape[1:], 1))(x)
+        return keras.layers.Reshape(x.shape[1:])(keras.layers.Conv3D(1, 3, padding="same")(cube))
+
+    require(shutil.which("g++"), "A C++ compiler")
+    model = custom_trunk.untrained(POOLED, in_three_dimensions)
+    with pytest.raises(
+        MinigoError, match=r"--format=savedmodel.*3D convolution is not implemented"
+    ):
+        aot.export(model, tmp_path / "compiled", batch_size=1, trunk=in_three_dimensions)
+    assert not list(tmp_path.rglob("*.so"))
 
 
 def test_a_missing_compiler_is_named(commands, model, tmp_path, monkeypatch):
