@@ -3,6 +3,7 @@
 These are staged functions over whole vectors. Feature maps are laid out as `winograd` describes.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -76,10 +77,10 @@ def sum_of_half_tanhs(logits: Value, count: Value, result: Value) -> None:
 
 @staged
 def pool(source: Value, board: Value, width: Value, scratch: Scratch, pooled: Value) -> None:
-    """Fills `pooled` with each channel's mean over a board, and then its maximum or else 0."""
+    """Fills `pooled` with each channel's mean over a board, and then each one's maximum."""
     share = 1.0 / staging.convert(scratch.size * scratch.size, np.float32)
     for lane in loop(width, LANES):
-        sums, peaks = Variable(staging.splat(0.0)), Variable(staging.splat(0.0))
+        sums, peaks = Variable(staging.splat(0.0)), Variable(staging.splat(-math.inf))
         for _, point in _points(scratch, board):
             value = load(source, point * width + lane)
             sums.value += value

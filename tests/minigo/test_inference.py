@@ -10,6 +10,7 @@ from dual_net import network
 from minigo import model_file
 from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
+from minigo.inference import trunk, workspace
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from tests.helpers import lively_model, run_process
 
@@ -66,6 +67,18 @@ def test_the_kernel_matches_keras_for_any_width(blocks, width, fc_width, batch):
 def test_the_kernel_matches_keras_on_minigos_architecture(fields):
     config = NetworkConfig(**{"architecture": "minigo", "input_features": "agz", **fields})
     assert_matches_keras(config, batch=11)
+
+
+def test_the_view_holds_for_a_layer_whose_features_are_negative():
+    work = workspace.new_workspace(NetworkConfig(board_size=5, conv_width=16))
+    side = work.scratch.side
+    features = np.random.default_rng(0).uniform(-3, -1, (5, 5, 16))
+    work.maps[workspace.TRUNK].reshape(-1, side, side, 16)[0, 1:6, 1:6] = features
+
+    trunk.take_view(work, 0, 7.5)
+
+    wanted = [*features.mean(axis=(0, 1)), *features.max(axis=(0, 1)), 7.5]
+    np.testing.assert_allclose(work.flat[:33], wanted, rtol=1e-6)
 
 
 def test_minigos_architecture_refuses_other_boards():
