@@ -93,18 +93,18 @@ def checked_inputs(
 
 
 def _as_planes(values: Any) -> np.ndarray:
+    if _is_array_of(np.uint8, values) and values.max(initial=0) <= 1:
+        return values
     with contextlib.suppress(TypeError, ValueError):
         planes = np.asarray(values)
-        if planes.dtype == np.uint8:  # As from search, so this check must cost little.
-            is_binary = planes.max(initial=0) <= 1
-        else:
-            is_binary = ((planes == 0) | (planes == 1)).all()
-        if is_binary:
+        if ((planes == 0) | (planes == 1)).all():
             return np.ascontiguousarray(planes, np.uint8)
     raise InputError("planes must be an array that holds only 0 and 1")
 
 
 def _as_komi(values: Any) -> np.ndarray:
+    if _is_array_of(np.float32, values) and all(map(math.isfinite, values.ravel().tolist())):
+        return values
     with contextlib.suppress(TypeError, ValueError, OverflowError), np.errstate(over="ignore"):
         komi = np.array(values, np.float32)
         if np.isfinite(komi).all():
@@ -112,15 +112,27 @@ def _as_komi(values: Any) -> np.ndarray:
     raise InputError("komi must be an array of finite numbers")
 
 
+def _is_array_of(dtype: type, values: Any) -> bool:
+    """Whether kernels take it as it is, like search's arrays, whose checks must cost little."""
+    return type(values) is np.ndarray and values.dtype == dtype and values.flags.carray
+
+
 def checked_prediction(answer: Prediction, batch: int, board_size: int) -> Prediction:
     """Any evaluator's answer in the form that search's kernels read, or an InputError.
 
     They check no bounds, and take contiguous float32. They do not read the ownership.
     """
-    shapes = {"policy_logits": (batch, board_size**2 + 1), "value": (batch,), "score": (batch,)}
-    answer, arrays = Prediction._make(answer), {}
-    for name, shape in shapes.items():
-        array = arrays[name] = np.ascontiguousarray(getattr(answer, name), np.float32)
-        if array.shape != shape:
-            raise InputError(f"the evaluator's {name} has shape {array.shape}, but must be {shape}")
-    return answer._replace(**arrays)
+    logits, value, score, ownership = answer
+    return Prediction(
+        policy_logits=_checked_array(logits, "policy_logits", (batch, board_size**2 + 1)),
+        value=_checked_array(value, "value", (batch,)),
+        score=_checked_array(score, "score", (batch,)),
+        ownership=ownership,
+    )
+
+
+def _checked_array(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    array = np.ascontiguousarray(values, np.float32)
+    if array.shape != shape:
+        raise InputError(f"the evaluator's {name} has shape {array.shape}, but must be {shape}")
+    return array

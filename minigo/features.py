@@ -5,27 +5,42 @@ import numpy as np
 from minigo import feature_sets
 from minigo.game import BLACK
 from minigo.go import board as go
-from minigo.go import ladders
+from minigo.go import point_sets, tactics
 from minigo.go.board import Board
-from minigo.jit import kernel
+from minigo.go.point_sets import Layout, first_cell, without_first
+from minigo.jit import inline_kernel, kernel, unsigned
 
 _TACTICAL = feature_sets.number("tactical")
 _AGZ = feature_sets.number("agz")
 _MLPERF = feature_sets.number("mlperf07")
 
-_plane = feature_sets.PLANE_NAMES["tactical"].index
-_ON_BOARD = _plane("on_board")
-_OWN = _plane("own")  # This and the next are each followed by their three liberty planes.
-_OPPOSING = _plane("opposing")
-_ILLEGAL = _plane("empty_but_illegal")
-_LAST_MOVE = _plane("last_move")
-_BLACK_TO_PLAY = _plane("black_to_play")
-_AFTER_PASS = _plane("last_move_was_pass")
-_CAPTURES = _plane("captures")
-_SELF_ATARI = _plane("self_atari")
-_IN_LADDER = _plane("own_in_ladder")  # This and the next are each followed by the opponent's.
-_LADDER_ATARI = _plane("own_ladder_atari")
-_ESCAPE = _plane("own_escape")
+_TACTICAL_PLANES = feature_sets.PLANE_NAMES["tactical"]
+_DEPTH = len(_TACTICAL_PLANES)
+_LAST_MOVE = _TACTICAL_PLANES.index("last_move")
+_FIRST_TACTIC = _TACTICAL_PLANES.index("captures")  # The planes of `tactics.Tactics` start here.
+_MANY_LIBERTIES = 4
+
+
+def _plain_planes() -> np.ndarray:
+    """All planes that follow from what is on a point, and from whose turn it is.
+
+    They are [Black to play, after a pass, opposing or empty or own, detail, P]. The detail of a
+    stone is its liberties, and that of an empty point is whether it is legal.
+    """
+    table = np.zeros((2, 2, 3, _MANY_LIBERTIES + 1, _DEPTH), np.uint8)
+    plane = _TACTICAL_PLANES.index
+    table[..., plane("on_board")] = 1
+    table[1, ..., plane("black_to_play")] = 1
+    table[:, 1, ..., plane("last_move_was_pass")] = 1
+    table[:, :, 1, 0, plane("empty_but_illegal")] = 1
+    for content, side in ((0, "opposing"), (2, "own")):
+        table[:, :, content, :, plane(side)] = 1
+        for liberties in range(1, _MANY_LIBERTIES):
+            table[:, :, content, liberties, plane(side) + liberties] = 1
+    return table
+
+
+_PLAIN_PLANES = _plain_planes()
 
 _AGZ_TURN = feature_sets.turn_plane("agz")
 _MLPERF_PLANES = feature_sets.PLANE_NAMES["mlperf07"]
@@ -42,11 +57,14 @@ def encode(
     `legal` comes from `legal_moves`. Point p is written to row `where[p]`, so a row of the
     symmetry table turns the board at no cost.
     """
-    planes[:] = 0
     if feature_set == _TACTICAL:
-        _encode_tactical(board, legal, where, planes)
-        _encode_ladders(board, legal, where, planes)
+        _encode_points(board, legal, where, planes)
+        if board.width <= point_sets.SMALL_SIZE:
+            _encode_tactics(board, point_sets.SMALL, legal, where, planes)
+        else:
+            _encode_tactics(board, point_sets.LARGE, legal, where, planes)
     elif feature_set in (_AGZ, _MLPERF):
+        planes[:] = 0
         _encode_history(feature_set == _AGZ, board, legal, where, planes)
 
 
@@ -58,7 +76,7 @@ def _encode_history(
     turn = _AGZ_TURN if is_agz else _MLPERF_TURN  # Two planes for each ply come before it.
     for action in range(board.width * board.width):
         cell = go.cell_at(action // board.width, action % board.width)
-        point = planes[np.uintp(where[action])]
+        point = planes[unsigned(where[action])]
         for plies in range(turn // 2):
             stone = go.stone_ago(board, cell, plies)
             point[2 * plies] = stone == board.to_play
@@ -72,68 +90,38 @@ def _encode_history(
             point[_MLPERF_CAPTURES] = go.captures(board, cell)
 
 
-@kernel
-def _encode_tactical(
-    board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray
-) -> None:
-    for row in range(board.width):
-        for col in range(board.width):
-            action = row * board.width + col
-            cell = go.cell_at(row, col)
-            point = planes[np.uintp(where[action])]
-            point[_ON_BOARD] = 1
-            point[_BLACK_TO_PLAY] = board.to_play == BLACK
-            point[_AFTER_PASS] = board.passes > 0
-            if board.stones[cell] != go.EMPTY:
-                side = _OWN if board.stones[cell] == board.to_play else _OPPOSING
-                liberties = go.liberties_of(board, cell)
-                point[side] = 1
-                point[side + liberties * (liberties <= 3)] = 1
-            elif not legal[action]:
-                point[_ILLEGAL] = 1
-            elif go.captures(board, cell):
-                point[_CAPTURES] = 1
-            elif go.empty_neighbours(board, cell) < 2:
-                point[_SELF_ATARI] = go.is_self_atari(board, cell)
+@inline_kernel
+def _encode_points(board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray) -> None:
+    """Without a branch on what a point holds, since that cannot be predicted."""
+    table = _PLAIN_PLANES[unsigned(board.to_play == BLACK), unsigned(board.passes > 0)]
+    width, to_play = board.width, board.to_play
+    for row in range(width):
+        for col in range(width):
+            action, cell = unsigned(row * width + col), unsigned(go.cell_at(row, col))
+            stone, liberties = (
+                board.stones[cell],
+                min(_MANY_LIBERTIES, go.liberties_of(board, cell)),
+            )
+            detail = (stone & 1) * liberties + (legal[action] != 0)
+            pattern = table[unsigned(stone * to_play + 1), unsigned(detail)]
+            point = planes[unsigned(where[action])]
+            for plane in range(_DEPTH):
+                point[plane] = pattern[plane]
     for age in range(min(2, board.num_moves)):
-        action = board.moves[board.num_moves - 1 - age]
-        if action < board.width * board.width:
-            planes[where[action], _LAST_MOVE + age] = 1
+        last = board.moves[board.num_moves - 1 - age]
+        if last < width * width:
+            planes[where[last], _LAST_MOVE + age] = 1
 
 
-@kernel
-def _encode_ladders(board: Board, legal: np.ndarray, where: np.ndarray, planes: np.ndarray) -> None:
-    for row in range(board.width):
-        for col in range(board.width):
-            cell = go.cell_at(row, col)
-            is_head = (board.stones[cell] != go.EMPTY) & (board.head[cell] == cell)
-            if is_head & (board.liberties[cell] <= 2):
-                _encode_prey(board, cell, legal, where, planes)
-
-
-@kernel
-def _encode_prey(
-    board: Board, head: int, legal: np.ndarray, where: np.ndarray, planes: np.ndarray
+@inline_kernel
+def _encode_tactics(
+    board: Board, layout: Layout, legal: np.ndarray, where: np.ndarray, planes: np.ndarray
 ) -> None:
-    """A chain in atari moves first, and one with two liberties second."""
-    is_own, in_atari = board.stones[head] == board.to_play, board.liberties[head] == 1
-    colour = board.stones[head] if in_atari else -board.stones[head]
-    wins = 0
-    for index in range(ladders.winning_moves(board, head, colour)):
-        action = go.action_at(board, board.winners[index])
-        if colour != board.to_play or legal[action]:
-            wins += 1
-            if not in_atari:
-                planes[where[action], _LADDER_ATARI + is_own] = 1
-            elif is_own:
-                planes[where[action], _ESCAPE] = 1
-    if in_atari == (wins == 0):
-        stone = head
-        while True:
-            planes[where[go.action_at(board, stone)], _IN_LADDER + (not is_own)] = 1
-            stone = board.next_stone[stone]
-            if stone == head:
-                return
+    for index, points in enumerate(tactics.find(board, layout, legal)):
+        while points:
+            action = unsigned(go.action_at(board, first_cell(layout, points)))
+            planes[unsigned(where[action]), _FIRST_TACTIC + index] = 1
+            points = without_first(points)
 
 
 @kernel

@@ -1,25 +1,37 @@
 """The Numba options that all kernels share, and where their machine code is cached."""
 
-import fcntl
 import functools
 import hashlib
 import os
 import re
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import llvmlite.binding
 import numba
+import numpy as np
 
 from minigo import files
 from minigo.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# Casts for kernels. Numba compiles a kernel anew for each type of integer that it is given, and an
+# unsigned index spares the check for a negative one.
+signed: Callable[[Any], Any] = np.int64
+unsigned: Callable[[Any], Any] = np.uintp
 _IMPORT = re.compile(rb"^from minigo([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@functools.cache
+def processor_features() -> frozenset[str]:
+    """LLVM's names for what the processor that Numba compiles for can do, such as `avx2`."""
+    features = numba.config.CPU_FEATURES
+    if features is None:
+        features = llvmlite.binding.get_host_cpu_features().flatten()
+    return frozenset(name[1:] for name in features.split(",") if name.startswith("+"))
 
 
 def _kernel_sources(package: Path) -> list[bytes]:
@@ -28,7 +40,7 @@ def _kernel_sources(package: Path) -> list[bytes]:
     unread = [
         path
         for path, source in sources.items()
-        if b"minigo.jit import" in source or b"numba" in source or path.parent.name == "inference"
+        if b"minigo.jit import" in source or b"numba" in source
     ]
     found = set(unread)
     while unread:
@@ -48,7 +60,7 @@ def _build_name() -> str:
     keep the old code of a callee from another file.
     """
     package = Path(__file__).parent
-    processor = numba.config.CPU_NAME or llvmlite.binding.get_host_cpu_features().flatten()
+    processor = numba.config.CPU_NAME, sorted(processor_features())
     setting = (package, sys.version, numba.__version__, numba.config.DISABLE_JIT, processor)
     digest = hashlib.sha256(repr(setting).encode())
     for source in _kernel_sources(package):
@@ -78,34 +90,13 @@ def _private_temporary_folder() -> Path:
     return folder
 
 
-def make_ready(
-    warm_ups: Sequence[Callable[[], None]], announce: Callable[[str], None] = lambda message: None
-) -> None:
-    """Calls functions that each use their own module's kernels once, and so load or compile them.
-
-    Compiling is announced, and only one process does it: Numba's cache is not safe against two
-    writers, and doing it twice would be a waste.
-    """
-    marks = [cache_dir() / f"{warm_up.__module__}.compiled" for warm_up in warm_ups]
-    is_cached, started = all(mark.exists() for mark in marks), time.monotonic()
-    with open(cache_dir() / "lock", "a") as lock:
-        if not is_cached:
-            announce("Compiling the Go kernels for this machine. This happens once ...")
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        for warm_up, mark in zip(warm_ups, marks, strict=True):
-            warm_up()
-            if not mark.exists():
-                files.publish(mark, b"")
-    if not is_cached:
-        announce(f"Compiled in {time.monotonic() - started:.0f} s.")
-
-
 def _compile(function: Function, **options: bool | str) -> Function:
     # Numba reads the folder when a function is decorated. Other users of Numba keep theirs.
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_dir())
     try:
         # No fastmath: search masks moves with infinities.
-        return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+        shared = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+        return numba.njit(**shared, **options)(function)
     finally:
         numba.config.CACHE_DIR = previous
 

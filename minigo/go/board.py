@@ -44,15 +44,6 @@ _FIELDS = [
     ("next_stone", np.int16, NUM_CELLS),  # a ring through each chain
     ("liberties", np.int16, NUM_CELLS),  # for a head, its chain's liberties
     ("marks", np.int64, NUM_CELLS),
-    # Scratch for `ladders`, all of it cells but the two arrays by ply:
-    ("chain", np.int16, NUM_CELLS),
-    ("prey", np.int16, NUM_CELLS),
-    ("found", np.int16, 8),  # liberties
-    ("trail", np.int16, NUM_CELLS + 2 * LADDER_DEPTH),  # what each ply put down and took off
-    ("trail_starts", np.int16, LADDER_DEPTH + 1),
-    ("choices", np.int16, LADDER_DEPTH * LADDER_CHOICES),
-    ("choices_left", np.int16, LADDER_DEPTH),
-    ("winners", np.int16, LADDER_CHOICES),
     ("moves", np.int16, MAX_MOVES),  # actions
     ("hashes", np.int64, MAX_MOVES + 1),  # of the position after each number of moves
 ]
@@ -87,7 +78,8 @@ def cell_at(row: int, col: int) -> int:
 
 @inline_kernel
 def action_at(board: Board, cell: int) -> int:
-    return (cell // STRIDE - 1) * board.width + cell % STRIDE - 1
+    row = np.int64(np.uint32(cell) // np.uint32(STRIDE))  # Unsigned division is the quickest.
+    return (row - 1) * board.width + cell - row * STRIDE - 1
 
 
 @inline_kernel
@@ -254,13 +246,19 @@ def is_self_atari(board: Board, cell: int) -> bool:
 
 
 @inline_kernel
+def is_walled_in(board: Board, cell: int) -> bool:
+    """Whether each neighbour is the mover's or the edge. It has no branch to mispredict."""
+    # Of the four contents, only WHITE and EDGE have the bit 2; plus one, only BLACK and EDGE.
+    bits, shift = 2, np.int64(board.to_play == BLACK)
+    for step in NEIGHBOURS:
+        bits &= board.stones[np.uintp(cell + step)] + shift
+    return bits != 0
+
+
+@inline_kernel
 def is_own_eye(board: Board, cell: int) -> bool:
     """Whether an empty cell is a true eye of the mover, judged by its eight neighbours."""
-    is_walled = True
-    for step in NEIGHBOURS:
-        colour = board.stones[np.uintp(cell + step)]
-        is_walled &= (colour == board.to_play) | (colour == EDGE)
-    if not is_walled:
+    if not is_walled_in(board, cell):
         return False
     enemies = 0
     tolerated = 1

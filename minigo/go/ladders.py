@@ -3,173 +3,149 @@
 The hunter plays on one of the prey's two liberties. The prey extends, or captures a neighbour that
 is in atari. It is lost if it has one liberty on the hunter's turn, and safe once it has three.
 
-A reading changes only `board.stones` and the board's scratch, and puts the stones back. It knows
-simple ko from its own moves, but nothing of the game's history.
+A reading is cut off after so many moves, so the order of its choices is part of what the planes
+mean. They are listed as a walk through the prey from its head meets them, and tried from the last.
 """
 
-from numpy import uintp
+from typing import NamedTuple
 
-from minigo.go import board as go
-from minigo.go.board import EMPTY, LADDER_CHOICES, LADDER_DEPTH, NEIGHBOURS, Board
-from minigo.jit import inline_kernel, kernel
+import numpy as np
+
+from minigo.go import reading_board
+from minigo.go.board import LADDER_CHOICES, LADDER_DEPTH, NUM_CELLS
+from minigo.go.point_sets import (
+    Layout,
+    PointSet,
+    Stack,
+    count,
+    first_cell,
+    load,
+    on_stack,
+    only_if,
+    without_first,
+)
+from minigo.go.reading_board import ReadingBoard, chain_at, liberties
+from minigo.jit import inline_kernel, signed, view_kernel
 
 _WON = -1  # In place of a number of choices: the player to move needs none.
 _MAX_MOVES_READ = 200  # After that the prey counts as safe.
+_ALL_CHOICES = LADDER_DEPTH * LADDER_CHOICES
 
 
-@kernel
-def _flood(board: Board, first: int, enough: int) -> tuple[int, int]:
-    """Returns a chain's liberties and stones, as far as it had to look for `enough` liberties.
+class LadderSearch(NamedTuple):
+    """The moves that each ply has yet to try."""
 
-    It lists them in `board.found` and `board.chain`. Each neighbour is written to both, and counted
-    where it belongs, since branches on it could not be predicted.
-    """
-    stamp = board.stamp = board.stamp + 1
-    colour = board.stones[uintp(first)]
-    board.marks[uintp(first)], board.chain[0] = stamp, first
-    liberties, stones, done = 0, 1, 0
-    while done < stones and liberties < enough:
-        stone = board.chain[uintp(done)]
-        for step in NEIGHBOURS:
-            other = uintp(stone + step)
-            is_new = board.marks[other] != stamp
-            board.marks[other] = stamp
-            board.found[uintp(liberties)] = board.chain[uintp(stones)] = other
-            liberties += is_new & (board.stones[other] == EMPTY)
-            stones += is_new & (board.stones[other] == colour)
-        done += 1
-    return liberties, stones
+    choices: Stack  # [plies, LADDER_CHOICES] cells
+    left: Stack  # [plies]
+    prey: Stack  # [plies], its chain
+    queue: Stack  # for `_first_met`
+
+
+@view_kernel
+def new_search() -> LadderSearch:
+    number = np.int16(0)
+    return LadderSearch(
+        choices=on_stack(number, _ALL_CHOICES),
+        left=on_stack(number, LADDER_DEPTH),
+        prey=on_stack(number, LADDER_DEPTH),
+        queue=on_stack(number, NUM_CELLS),
+    )
 
 
 @inline_kernel
-def _may_be_short(board: Board, cell: int, colour: int, liberties: int) -> bool:
-    """Whether a cell holds a stone of `colour` with fewer than `liberties` right beside it."""
-    if board.stones[uintp(cell)] != colour:
-        return False
-    return go.empty_neighbours(board, cell) < liberties
-
-
-@kernel
-def _take_back(board: Board, ply: int) -> None:
-    first = board.trail_starts[ply]
-    colour = board.stones[board.trail[first]]
-    board.stones[board.trail[first]] = EMPTY
-    for index in range(first + 1, board.trail_starts[ply + 1]):
-        board.stones[board.trail[index]] = -colour
-
-
-@kernel
-def _try_move(board: Board, ply: int, cell: int, colour: int) -> bool:
-    """Plays unless it is suicide or retakes a ko. `trail` gains the cell, and then its captives."""
-    first = board.trail_starts[ply]
-    board.stones[cell] = colour
-    board.trail[first] = cell
-    end = first + 1
-    for step in NEIGHBOURS:
-        if _may_be_short(board, cell + step, -colour, 1):
-            liberties, stones = _flood(board, cell + step, 1)
-            for index in range(0 if liberties else stones):
-                board.stones[board.chain[index]] = EMPTY
-                board.trail[end] = board.chain[index]
-                end += 1
-    board.trail_starts[ply + 1] = end
-    is_suicide = _may_be_short(board, cell, colour, 1) and _flood(board, cell, 1)[0] == 0
-    is_ko = ply > 0 and end - first == 2 and first - board.trail_starts[ply - 1] == 2
-    is_ko = is_ko and board.trail[first - 1] == cell  # One stone took one, and is taken back.
-    is_ko = is_ko and board.trail[first - 2] == board.trail[end - 1]
-    if is_suicide or is_ko:
-        _take_back(board, ply)
-    return not (is_suicide or is_ko)
+def _first_met(layout: Layout, queue: Stack, head: int, stones: PointSet, wanted: PointSet) -> int:
+    """The first `wanted` cell that a breadth-first walk through a chain finds beside it."""
+    stone, done, queued = head, 0, 0
+    unseen = stones & ~load(layout.singles, head)
+    while not load(layout.arounds, stone) & wanted:
+        fresh = load(layout.arounds, stone) & unseen
+        unseen &= ~fresh
+        while fresh:
+            queue[queued] = first_cell(layout, fresh)
+            fresh, queued = without_first(fresh), queued + 1
+        stone, done = signed(queue[done]), done + 1
+    return first_cell(layout, load(layout.arounds, stone) & wanted)
 
 
 @inline_kernel
-def _room_to_run(board: Board, cell: int, blocked: int) -> int:
-    count = 0
-    for step in NEIGHBOURS:
-        count += (board.stones[cell + step] == EMPTY) & (cell + step != blocked)
-    return count
+def _list_ataris(
+    reading: ReadingBoard, search: LadderSearch, ply: int, head: int, footholds: PointSet
+) -> int:
+    layout, prey, at = reading.layout, search.prey[ply], ply * LADDER_CHOICES
+    both = liberties(reading, ply, prey)
+    if count(both) != 2:
+        return _WON if count(both) < 2 else 0
+    first, second = first_cell(layout, both), first_cell(layout, without_first(both))
+    by_first, by_second = load(layout.arounds, first), load(layout.arounds, second)
+    # An atari is no use if the prey then runs to three new liberties, or if it is plainly suicide.
+    beyond = reading.empty[ply] & ~both
+    breath = (footholds | reading.endangered[ply]) & ~reading.stones[prey]
+    first_may_work = (count(by_second & beyond) < 3) & bool(by_first & breath)
+    second_may_work = (count(by_first & beyond) < 3) & bool(by_second & breath)
+    met = first if first_may_work else second
+    if first_may_work & second_may_work & (ply > 0):  # At ply 0 both are read anyway.
+        met = _first_met(layout, search.queue, head, reading.stones[prey], both)
+    search.choices[at], search.choices[at + 1] = met, first + second - met
+    return signed(first_may_work) + signed(second_may_work)
 
 
-@kernel
-def _list_ataris(board: Board, ply: int, prey: int) -> int:
-    liberties, _ = _flood(board, prey, 3)
-    if liberties != 2:
-        return _WON if liberties < 2 else 0
-    count = 0
-    for index in range(2):
-        if _room_to_run(board, board.found[1 - index], board.found[index]) < 3:
-            board.choices[ply * LADDER_CHOICES + count] = board.found[index]
-            count += 1
-    return count
+@inline_kernel
+def _list_escapes(reading: ReadingBoard, search: LadderSearch, ply: int, head: int) -> int:
+    """The prey is in atari."""
+    layout, prey, at = reading.layout, search.prey[ply], ply * LADDER_CHOICES
+    listed, stones = liberties(reading, ply, prey), reading.stones[prey]
+    search.choices[at], found = first_cell(layout, listed), 1
+    hunters = reading.halo[prey] & reading.endangered[ply] & ~(stones | listed)
+    while bool(hunters) and found < LADDER_CHOICES:
+        met = first_cell(layout, hunters)
+        if hunters & ~reading.stones[chain_at(reading, met)]:  # There are several chains.
+            met = _first_met(layout, search.queue, head, stones, hunters)
+        hunter = chain_at(reading, met)
+        hunters &= ~reading.stones[hunter]
+        its = liberties(reading, ply, hunter)
+        if (count(its) == 1) & bool(its & ~listed):
+            search.choices[at + found] = first_cell(layout, its)
+            listed, found = listed | its, found + 1
+    return found
 
 
-@kernel
-def _list_escapes(board: Board, ply: int, prey: int) -> int:
-    liberties, stones = _flood(board, prey, 2)
-    if liberties > 1:
-        return _WON
-    first, count, hunter = ply * LADDER_CHOICES, 1, -board.stones[prey]
-    board.choices[first] = board.found[0]
-    for index in range(stones):  # The floods below overwrite `chain`.
-        board.prey[index] = board.chain[index]
-    for index in range(stones):
-        for step in NEIGHBOURS:
-            other = board.prey[index] + step
-            if _may_be_short(board, other, hunter, 2) and _flood(board, other, 2)[0] == 1:
-                is_new = count < LADDER_CHOICES
-                for earlier in range(first, first + count):
-                    is_new &= board.choices[earlier] != board.found[0]
-                if is_new:
-                    board.choices[first + count] = board.found[0]
-                    count += 1
-    return count
+@inline_kernel
+def winning_moves(
+    reading: ReadingBoard, search: LadderSearch, head: int, colour: int, hunters: PointSet
+) -> PointSet:
+    """The moves by which `colour` wins the ladder of the chain at `head`.
 
-
-@kernel
-def _works(board: Board, cell: int, colour: int, prey: int) -> bool:
-    """Whether `colour`, by a move on an empty cell, wins the ladder of the chain at `prey`.
-
-    The hunter must give atari with it.
+    That is either its own and in atari, or the opponent's with two liberties. `hunters` are
+    all stones of the other colour than that chain's.
     """
-    board.trail_starts[0] = 0
-    board.choices[0], board.choices_left[0] = cell, 1
-    ply = moves_read = 0
-    is_won = False  # for the player at `ply`
+    footholds = hunters | reading.empty[0]  # No other point can be the hunter's without a capture.
+    hunter, singles = -reading.colour[head], reading.layout.singles
+    winners, mover = load(singles, 0), colour
+    ply = moves_read = signed(0)
+    search.prey[0] = head
     while True:
-        mover = colour if ply % 2 == 0 else -colour
-        if is_won or board.choices_left[ply] == 0:
-            if ply == 0:
-                return is_won
-            ply -= 1
-            _take_back(board, ply)
-            is_won = not is_won
-            continue
-        board.choices_left[ply] -= 1
-        choice = board.choices[ply * LADDER_CHOICES + board.choices_left[ply]]
-        if not _try_move(board, ply, choice, mover):
-            continue
-        ply, moves_read = ply + 1, moves_read + 1
-        if board.stones[prey] == mover:
-            gives_up = ply >= LADDER_DEPTH - 2 or moves_read > _MAX_MOVES_READ
-            count = 0 if gives_up else _list_ataris(board, ply, prey)
+        if mover != hunter:
+            left = _list_escapes(reading, search, ply, head)
+        elif ply >= LADDER_DEPTH - 2 or moves_read > _MAX_MOVES_READ:
+            left = 0
         else:
-            count = _list_escapes(board, ply, prey)
-        board.choices_left[ply], is_won = count, count == _WON
-
-
-@kernel
-def winning_moves(board: Board, prey: int, colour: int) -> int:
-    """Lists in `board.winners` the moves by which `colour` wins a ladder, and counts them.
-
-    The chain at `prey` is either its own and in atari, or the opponent's with two liberties.
-    """
-    last = LADDER_DEPTH - 1  # A row of `choices` that no reading uses.
-    is_prey = board.stones[prey] == colour
-    choices = _list_escapes(board, last, prey) if is_prey else _list_ataris(board, last, prey)
-    count = 0
-    for index in range(choices):
-        cell = board.choices[last * LADDER_CHOICES + index]
-        if _works(board, cell, colour, prey):
-            board.winners[count] = cell
-            count += 1
-    return count
+            left = _list_ataris(reading, search, ply, head, footholds)
+        while True:  # Goes back up until some ply has a legal move to try.
+            if left > 0:
+                left -= 1
+                cell = signed(search.choices[ply * LADDER_CHOICES + left])
+                if reading_board.try_move(reading, ply, cell, mover):
+                    break
+            elif ply == 0:
+                return winners
+            else:
+                has_lost, ply, mover = left != _WON, ply - 1, -mover
+                reading_board.take_back(reading, ply)
+                left = signed(search.left[ply])
+                if ply == 0:  # Each first move gets a reading of its own.
+                    winners |= only_if(has_lost, load(singles, signed(search.choices[left])))
+                    moves_read = 0
+                elif has_lost:
+                    left = _WON
+        search.left[ply], search.prey[ply + 1] = left, reading.successor[search.prey[ply]]
+        ply, moves_read, mover = ply + 1, moves_read + 1, -mover

@@ -15,7 +15,8 @@ from minigo.go.board import (
     has_ended,
     play,
 )
-from minigo.jit import allocating_kernel, kernel
+from minigo.go.point_sets import on_stack
+from minigo.jit import allocating_kernel, kernel, signed, unsigned
 
 
 @allocating_kernel
@@ -82,16 +83,31 @@ def score(board: Board) -> float:
 
 
 @kernel
-def _has_open_space(board: Board) -> bool:
-    """Whether two adjacent points touch no stone. No pass-alive area has that much room."""
+def _may_be_territory(board: Board, first: int, colour: int) -> bool:
+    """Whether an empty cell's region has at most one point that touches no stone of `colour`."""
+    cells, count, done, inner = on_stack(np.int16(0), NUM_CELLS), 1, 0, 0
+    stamp = board.stamp = board.stamp + 1
+    cells[0], board.marks[first] = first, stamp
+    while done < count and inner < 2:
+        touches = False
+        for step in NEIGHBOURS:
+            other = unsigned(signed(cells[done]) + step)
+            content, cells[count] = board.stones[other], other
+            touches |= content == colour
+            count += (board.marks[other] != stamp) & (content != colour) & (content != EDGE)
+            board.marks[other] = stamp
+        done, inner = done + 1, inner + (not touches)
+    return inner < 2
+
+
+@kernel
+def _has_open_point(board: Board) -> bool:
+    """A quick sign that pass-alive areas do not cover the board."""
     for cell in range(STRIDE, (board.width + 1) * STRIDE):
-        for other in (cell + 1, cell + STRIDE):
-            is_open = board.stones[cell] == EMPTY and board.stones[other] == EMPTY
-            for step in NEIGHBOURS:
-                is_open = is_open and abs(board.stones[cell + step]) != BLACK
-                is_open = is_open and abs(board.stones[other + step]) != BLACK
-            if is_open:
-                return True
+        if board.stones[cell] != EMPTY:
+            continue
+        if not (_may_be_territory(board, cell, BLACK) or _may_be_territory(board, cell, WHITE)):
+            return True
     return False
 
 
@@ -100,7 +116,7 @@ def is_over(board: Board) -> bool:
     """Whether the game has ended, or pass-alive areas cover the board so that it may as well."""
     if has_ended(board):
         return True
-    if _has_open_space(board):
+    if _has_open_point(board):
         return False
     for owner in pass_alive(board):  # noqa: SIM110 (Numba has no generator expressions)
         if owner == 0:

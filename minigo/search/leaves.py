@@ -9,14 +9,17 @@ from minigo import feature_sets, features, symmetries
 from minigo.config import SearchConfig
 from minigo.errors import DivergedModelError
 from minigo.evaluator import Evaluator, Prediction, checked_prediction
+from minigo.game import MAX_BOARD_SIZE
 from minigo.go import board as go
 from minigo.go import scoring
 from minigo.go.board import Board
+from minigo.go.point_sets import on_stack
 from minigo.jit import inline_kernel, kernel
 from minigo.search.tree import ROOT, Tree, back_up
 
 # An allowed move keeps a positive prior however much the network dislikes it.
 _MIN_LOGIT = -60.0
+_MAX_ACTIONS = MAX_BOARD_SIZE**2 + 1
 _LEHMER = np.uint64(0xD1342543DE82EF95)  # A good multiplier modulo 2^64 (Steele and Vigna).
 
 
@@ -58,8 +61,9 @@ def restrict_moves(
     count = 0
     for row in range(board.width):
         for col in range(board.width):
-            action = row * board.width + col
-            if moves[action] and not fill_eyes and go.is_own_eye(board, go.cell_at(row, col)):
+            action, cell = np.uintp(row * board.width + col), go.cell_at(row, col)
+            may_be_eye = go.is_walled_in(board, cell) * moves[action]  # One branch, seldom taken.
+            if may_be_eye and not fill_eyes and go.is_own_eye(board, cell):
                 moves[action] = 0
             count += moves[action] != 0
     area = board.width * board.width
@@ -106,17 +110,17 @@ def add(leaves: Leaves, row: int, game: int, tree: Tree, leaf: int) -> bool:
 @inline_kernel
 def _set_prior(logits: np.ndarray, where: np.ndarray, allowed: np.ndarray, out: np.ndarray) -> bool:
     """A softmax over the allowed moves, turned back from the network's view. False if it fails."""
+    actions, count = on_stack(np.uint16(0), _MAX_ACTIONS), 0
+    for action in range(len(out)):
+        actions[count], out[action] = action, 0
+        count += allowed[action] != 0
     top = np.float32(-np.inf)
-    for action in range(len(out)):
-        out[action] = logits[np.uintp(where[action])]
-        top = max(top, out[action] if allowed[action] else top)
+    for index in range(count):
+        top = max(top, logits[np.uintp(where[actions[index]])])
     total = np.float32(0)
-    for action in range(len(out)):
-        odds = np.float32(0)
-        if allowed[action]:
-            gap = out[action] - top
-            odds = np.exp(np.float32(_MIN_LOGIT) if gap < _MIN_LOGIT else gap)
-        out[action] = odds
+    for index in range(count):
+        gap = logits[np.uintp(where[actions[index]])] - top
+        out[actions[index]] = odds = np.exp(np.float32(_MIN_LOGIT) if gap < _MIN_LOGIT else gap)
         total += odds
     for action in range(len(out)):
         out[action] *= np.float32(1) / total
