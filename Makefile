@@ -28,7 +28,7 @@ install: .venv/installed
 
 # Any command would compile them on its first use.
 kernels: .venv/installed
-	$(BIN)/python -c 'from minigo import warmup; warmup.compile_kernels(print)'
+	$(BIN)/python -c 'from minigo import warmup; warmup.compile_kernels(print, parts=warmup.PARTS)'
 
 environments: .venvs/tf26/installed .venvs/jax/installed .venvs/node/installed
 

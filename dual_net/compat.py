@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, Sequence
 
+import numpy as np
+
 from dual_net import runtime
 
 IS_KERAS_3 = not runtime.is_old_keras()
@@ -42,6 +44,19 @@ def batch_normalization(**options: Any) -> Any:
 def weight_name(variable: Any) -> str:
     """`kernel`, `gamma` and so on."""
     return variable.name.split("/")[-1].split(":")[0]
+
+
+def read_variable(variable: Any) -> np.ndarray:
+    """A copy of its value."""
+    if IS_KERAS_3 and keras.backend.backend() == "tensorflow":
+        import tensorflow as tf
+
+        own = variable.value
+        if not isinstance(
+            own, tf.distribute.DistributedValues
+        ):  # `numpy` takes five times as long.
+            return np.array(tf.raw_ops.ReadVariableOp(resource=own.handle, dtype=own.dtype))
+    return np.array(variable.numpy())
 
 
 def to_tensor(array: Any) -> Any:

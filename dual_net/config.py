@@ -11,7 +11,7 @@ from minigo.errors import InputError
 from preprocessing.schema import Examples
 
 BACKENDS = ("tensorflow", "jax")
-PRECISIONS = ("auto", "float32", "float16", "bfloat16")
+PRECISIONS = ("auto", "float32", "float16", "bfloat16", "int8")
 XLA_MODES = ("auto", "off", "autocluster", "jit")
 MUON_FIELDS = ("learning_rate", "weight_decay", "warmup_steps")
 
@@ -91,6 +91,7 @@ class DeviceConfig:
     precision: str = "auto"
     xla: str = "auto"
     run_eagerly: bool = False
+    train_kernels: bool = True
 
     def __post_init__(self) -> None:
         named = [f"--use_{name}" for name in ("gpu", "tpu", "ipu") if getattr(self, f"use_{name}")]

@@ -73,7 +73,12 @@ class Estimator:
                 ),
                 **self._backend.Fitter.compile_options(plan),
             )
-            self._fitter = self._backend.Fitter(self._model, plan)
+            if plan.trains_through_kernels(config.network):
+                self._train_step = self._step_through_kernels()
+                self._fitter = self._backend.Fitter(self._model, plan, self._train_step)
+            else:
+                self._train_step = self._model.train_step
+                self._fitter = self._backend.Fitter(self._model, plan)
         if plan.strategy is None:
             _, targets, weights = self._sample_batch()
             compat.build_metrics(self._model, targets, weights)
@@ -86,7 +91,10 @@ class Estimator:
 
     @property
     def keras_model(self) -> keras.Model:
-        """The compiled model, with the latest weights. It takes `objective.to_keras` batches."""
+        """The compiled model, with the latest weights. It takes `objective.to_keras` batches.
+
+        It is in stock layers, also where `train` goes through the CPU kernels.
+        """
         return self._model
 
     @property
@@ -199,6 +207,13 @@ class Estimator:
         """Stores the `state`, if there is a `work_dir`."""
         if self.config.work_dir is not None:
             checkpoint.save(self.state(), self.config.work_dir, self.config.keep_checkpoint_max)
+
+    def _step_through_kernels(self) -> Callable[[Any], Any]:
+        from dual_net import kernel_trunk  # It needs TensorFlow.
+
+        threads = self.config.training.train_threads
+        twin = kernel_trunk.twin(self._model, self._variables, self.config.network, threads)
+        return kernel_trunk.train_step(self._model, twin)
 
     def _fits(
         self, input_fn: InputFn, steps: int | None

@@ -15,6 +15,7 @@ LOOP_STEPS = 8
 _TURNS = 3  # The ways take turns, so that a shared machine's moods hit all of them alike.
 _WAYS: dict[str, dict[str, dict[str, Any]]] = {
     "tensorflow": {
+        "kernels": {"train_kernels": True},
         "eager": {"run_eagerly": True},
         "tf.function": {},
         "in_graph_loop": {"iterations_per_loop": LOOP_STEPS},
@@ -71,10 +72,13 @@ class _Way:
 
 def run(config: EstimatorConfig, seconds: float) -> list[Row]:
     """Times each way for about `seconds`. `config` needs a seed, and a device of one replica."""
-    plain = dataclasses.replace(config.device, xla="off", iterations_per_loop=1)
+    plain = dataclasses.replace(
+        config.device, xla="off", iterations_per_loop=1, train_kernels=False
+    )
     ways = {
         name: _Way(config, dataclasses.replace(plain, **changes))
         for name, changes in _WAYS[plain.keras_backend].items()
+        if not (name == "kernels" and plain.use_gpu)
     }
     for _ in range(_TURNS):
         for way in ways.values():

@@ -7,7 +7,7 @@ from typing import Any, Callable, Mapping
 
 import numpy as np
 
-from dual_net import network
+from dual_net import compat, network
 from dual_net.compat import keras
 from dual_net.config import TrainingConfig
 from minigo.errors import DivergenceError
@@ -30,7 +30,7 @@ class Hook(keras.callbacks.Callback):
 
     def read_step(self) -> int:
         """The optimiser's own count. Under JAX this also makes the weights readable."""
-        return int(self.model.optimizer.iterations.numpy())
+        return int(compat.read_variable(self.model.optimizer.iterations))
 
 
 class Schedule(Hook):

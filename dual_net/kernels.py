@@ -1,16 +1,18 @@
-"""Checks that the CPU kernel, which will play a model, computes what Keras trained.
+"""The one module through which training reaches Numba: to train on a CPU, and to check a model.
 
-This is the one module through which training reaches Numba. It does so only when it is called, and
-does nothing in a Python that cannot run the kernel, such as Graphcore's.
+It imports kernels only when it is called, and does without them in a Python that cannot run them,
+such as Graphcore's.
 """
 
 from __future__ import annotations
 
+import os
 import sys
-from typing import Callable
+from typing import Any, Callable
 
 import numpy as np
 
+from minigo.architecture import NetworkConfig
 from minigo.errors import KernelMismatchError
 from minigo.evaluator import RawOutputs
 from minigo.model_file import Model
@@ -24,12 +26,30 @@ _SMALLEST_SCALE = 0.1  # An untrained network's outputs lie close to zero.
 _POSITIONS = 5
 
 
-def _can_run() -> bool:
+def can_run() -> bool:
     try:
         import numba  # noqa: F401
     except ImportError:
         return False
     return sys.version_info >= (3, 11)
+
+
+def compile_for_training(announce: Callable[[str], None]) -> None:
+    """As `minigo.warmup.compile_kernels`, for the train step and for `require_agreement`."""
+    from minigo import warmup
+
+    warmup.compile_kernels(announce, parts=("inference", "training"))
+
+
+def training_trunk(config: NetworkConfig, boards: int, threads: int) -> Any:
+    """A `minigo.backprop.trunk.Trunk` on up to so many threads, or with 0 one for each core."""
+    from minigo import warmup
+    from minigo.backprop import trunk
+
+    warmup.compile_kernels(parts=("training",))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    threads = min(threads or cores or 1, trunk.useful_threads(config, boards))
+    return trunk.Trunk(config, boards, threads)
 
 
 def require_agreement(
@@ -38,13 +58,16 @@ def require_agreement(
     tolerance: float,
     announce: Callable[[str], None],
 ) -> None:
-    """Compares the two on a few positions. `announce` is told if the kernel must be compiled."""
-    if model.config.custom_trunk or not _can_run():
+    """Raises unless the kernel that will play a model computes what Keras does, on a few positions.
+
+    `announce` is told if the kernel must be compiled.
+    """
+    if model.config.custom_trunk or not can_run():
         return
-    from minigo import jit
+    from minigo import warmup
     from minigo.inference import cpu_evaluator
 
-    jit.make_ready([cpu_evaluator.warm_up], announce)
+    warmup.compile_kernels(announce, parts=("inference",))
     planes, komi = synthetic.positions(model.config, _POSITIONS)
     wanted = in_keras(planes, komi)
     found = cpu_evaluator.CpuEvaluator(model).raw_outputs(planes, komi)

@@ -27,31 +27,78 @@ def _is_matrix(variable: Any) -> bool:
     return len(variable.shape) > 1 and min(_matrix_shape(variable)) >= _SMALLEST_SIDE
 
 
-def _momentum_and_step(ops: Any, momentum: Any, gradient: Any) -> tuple[Any, Any]:
+def _polynomial(ops: Any, gram: Any) -> Any:
+    return _A * ops.eye(gram.shape[0]) + _B * gram + _C * (gram @ gram)
+
+
+def _orthogonalised(ops: Any, x: Any) -> Any:
+    for _ in range(_ROUNDS):
+        x = x @ _polynomial(ops, ops.transpose(x) @ x)
+    return x
+
+
+def _orthogonalised_by_gram(ops: Any, x: Any) -> Any:
+    """The same with only two large products. It needs all of float32, which GPUs do not use."""
+    gram = ops.transpose(x) @ x
+    product = factor = _polynomial(ops, gram)
+    for _ in range(_ROUNDS - 1):
+        gram = factor @ gram @ factor
+        factor = _polynomial(ops, gram)
+        product = product @ factor
+    return x @ product
+
+
+def _momentum_and_step(
+    ops: Any, momentum: Any, gradient: Any, orthogonalised: Any = _orthogonalised
+) -> tuple[Any, Any]:
     """`ops` is `keras.ops` or TensorFlow."""
     momentum = _MOMENTUM * momentum + gradient
     shape = _matrix_shape(gradient)
     x = ops.reshape(_MOMENTUM * momentum + gradient, shape)
-    x = x / (ops.norm(x) + 1e-12)
-    for _ in range(_ROUNDS):
-        gram = ops.transpose(x) @ x
-        x = x @ (_A * ops.eye(shape[1]) + _B * gram + _C * (gram @ gram))
+    x = orthogonalised(ops, x / (ops.norm(x) + 1e-12))
     return momentum, ops.reshape(x * (_STEP_SIZE * math.sqrt(max(shape))), gradient.shape)
 
 
-def build(weight_decay: float) -> Any:
-    """Decays kernels only. Its learning rate is a variable, at 0."""
-    return _for_keras_3(weight_decay) if IS_KERAS_3 else _for_keras_2(weight_decay)
+def build(weight_decay: float, *, beside_kernels: bool = False) -> Any:
+    """Decays kernels only. Its learning rate is a variable, at 0.
+
+    `beside_kernels` makes the same steps in the way that is quickest for TensorFlow on a CPU.
+    """
+    if IS_KERAS_3:
+        return _for_keras_3(weight_decay, beside_kernels)
+    return _for_keras_2(weight_decay)
 
 
-def _for_keras_3(weight_decay: float) -> Any:
+def _fused_adam_step(optimizer: Any, gradient: Any, variable: Any, learning_rate: Any) -> None:
+    """One operation in place of Keras's dozen."""
+    import tensorflow as tf
+
+    index, count = optimizer._get_variable_index(variable), optimizer.iterations + 1
+    tf.raw_ops.ResourceApplyAdam(
+        var=variable.handle,
+        m=optimizer._momentums[index].handle,
+        v=optimizer._velocities[index].handle,
+        beta1_power=optimizer.beta_1 ** tf.cast(count, tf.float32),
+        beta2_power=optimizer.beta_2 ** tf.cast(count, tf.float32),
+        lr=learning_rate,
+        beta1=optimizer.beta_1,
+        beta2=optimizer.beta_2,
+        epsilon=optimizer.epsilon,
+        grad=gradient,
+    )
+
+
+def _for_keras_3(weight_decay: float, beside_kernels: bool) -> Any:
+    adam_step = _fused_adam_step if beside_kernels else keras.optimizers.AdamW.update_step
+    orthogonalised = _orthogonalised_by_gram if beside_kernels else _orthogonalised
+
     class Muon(keras.optimizers.AdamW):
         def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
             if not _is_matrix(variable):
-                super().update_step(gradient, variable, learning_rate)
+                adam_step(self, gradient, variable, learning_rate)
                 return
             slot = self._momentums[self._get_variable_index(variable)]
-            momentum, step = _momentum_and_step(keras.ops, slot, gradient)
+            momentum, step = _momentum_and_step(keras.ops, slot, gradient, orthogonalised)
             self.assign(slot, momentum)
             self.assign_sub(variable, learning_rate * step)
 

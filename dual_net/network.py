@@ -95,7 +95,7 @@ def trainable(variables: Mapping[str, Any], model: keras.Model) -> dict[str, Any
 
 def read(variables: Mapping[str, Any]) -> dict[str, np.ndarray]:
     """Copies of the values of named variables."""
-    return {name: np.array(variable.numpy()) for name, variable in variables.items()}
+    return {name: compat.read_variable(variable) for name, variable in variables.items()}
 
 
 def assign(variables: Mapping[str, Any], values: Mapping[str, np.ndarray]) -> None:

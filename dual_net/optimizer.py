@@ -26,7 +26,7 @@ def build(
     """An optimiser for the trainable `variables`, and its state under the checkpoint's names."""
     sgd = config.sgd
     if sgd is None:
-        optimizer = muon.build(config.weight_decay)
+        optimizer = muon.build(config.weight_decay, beside_kernels=plan.kernels)
     else:
         rate: Any = sgd.lr_rates[0]
         if sgd.lr_boundaries:  # In the graph, so that a boundary may fall inside a device call.

@@ -245,7 +245,12 @@ def _device(define: Definer) -> None:
         100_000,
         "Steps in each call to the device. Default: 1 on a CPU, 32 on GPUs, 128 on TPUs and IPUs.",
     )
-    define.choice("precision", net.PRECISIONS, "The trunk's arithmetic; auto is the device's best.")
+    define.choice(
+        "precision",
+        net.PRECISIONS,
+        "The trunk's arithmetic; auto is the device's best. int8 affects only play on a CPU.",
+    )
+    define.switch("train_kernels", "On a CPU, train through our kernels and not stock layers.")
     define.choice("xla", net.XLA_MODES, "How to compile; auto is on, except on a CPU.")
     define.switch("run_eagerly", "Build no graph. Slow, but a debugger can step through it.")
 

@@ -31,7 +31,7 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def _kernels():
-    warmup.compile_kernels()
+    warmup.compile_kernels(parts=warmup.PARTS)
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 import warnings
 from typing import Any, Callable, Iterator, Sequence
@@ -53,17 +54,20 @@ class _StopAfter(keras.callbacks.Callback):
 class Fitter:
     """Runs a compiled model's `fit` and `evaluate` on TensorFlow.
 
-    `steps` must be a whole number of device calls, or less than one.
+    `steps` must be a whole number of device calls, or less than one. A `step` takes the place of
+    the model's `train_step`.
     """
 
-    def __init__(self, model: keras.Model, plan: Plan) -> None:
+    def __init__(
+        self, model: keras.Model, plan: Plan, step: Callable[[Any], Any] | None = None
+    ) -> None:
         self._model = model
         self._plan = plan
         self._to_keras = objective.batch_converter(model)
         self._steps_per_call = 1
         self._asked_within_calls: list[Callable[[], bool]] = []
         if not plan.graphcore:
-            self._loop = _train_loop(model, plan)
+            self._loop = _train_loop(model, plan, step or model.train_step)
             model.train_function = self._call_device
 
     @staticmethod
@@ -156,14 +160,15 @@ class Fitter:
                 tf.config.optimizer.set_jit(False)
 
 
-def _train_loop(model: keras.Model, plan: Plan) -> Callable[[Any, int], dict[str, Any]]:
+def _train_loop(
+    model: keras.Model, plan: Plan, step: Callable[[Any], Any]
+) -> Callable[[Any, int], dict[str, Any]]:
     """Replaces Keras's train function.
 
     With `steps_per_execution` above 1, that of Keras 3 fails under a strategy with several
     replicas, and elsewhere runs past the steps that were asked for.
     """
     strategy = model.distribute_strategy
-    step = model.train_step
     if plan.xla == "jit":
         step = tf.function(step, jit_compile=True)
 
@@ -180,4 +185,5 @@ def _train_loop(model: keras.Model, plan: Plan) -> Callable[[Any, int], dict[str
 
     function = loop if plan.run_eagerly else tf.function(loop, autograph=False)
     # The count is a tensor, so that a remainder needs no new graph.
-    return lambda iterator, steps: function(iterator, tf.constant(steps))
+    as_tensor = functools.lru_cache(maxsize=None)(tf.constant)
+    return lambda iterator, steps: function(iterator, as_tensor(steps))

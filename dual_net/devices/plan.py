@@ -9,6 +9,7 @@ from typing import Any, ContextManager
 import preprocessing
 from dual_net import runtime
 from dual_net.config import DeviceConfig
+from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
 from preprocessing import numpy_input
 from preprocessing.config import InputConfig
@@ -36,6 +37,7 @@ class Plan:
     reference_batch_size: int | None = None  # the batch that users' step counts are written for
     # Graphcore's `fit` replicates and loops by itself, while its strategy reports one replica.
     graphcore: bool = False
+    kernels: bool = False  # whether a built-in trunk may train through the CPU kernels
 
     @property
     def effective_batch_size(self) -> int:
@@ -57,6 +59,9 @@ class Plan:
         if self.emulated:
             kind = f"emulated {kind}"
         return f"{self.replicas} {kind}{'s' if self.replicas > 1 else ''}"
+
+    def trains_through_kernels(self, network: NetworkConfig) -> bool:
+        return self.kernels and self.precision == "float32" and not network.custom_trunk
 
     def scope(self) -> ContextManager[Any]:
         """Models must be built in here."""
@@ -88,7 +93,7 @@ class Plan:
 def with_defaults(config: DeviceConfig, plan: Plan) -> Plan:
     """A device's own `plan`, changed wherever the user has chosen."""
     xla = plan.xla if config.xla == "auto" else config.xla
-    precision = plan.precision if config.precision == "auto" else config.precision
+    precision = plan.precision if config.precision in ("auto", "int8") else config.precision
     on_cpu = config.emulate_device or plan.device == "cpu"
     if precision == "bfloat16" and on_cpu and runtime.is_old_keras():
         raise InputError("this TensorFlow has no bfloat16 on a CPU; give --precision=float32")

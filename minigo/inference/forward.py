@@ -1,20 +1,22 @@
 """The CPU's executor: packs each layer of a network's description, and runs them in turn."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from minigo import architecture, layer_kinds
 from minigo.evaluator import RawOutputs
-from minigo.inference import heads, trunk
+from minigo.inference import heads, small_layers, trunk
+from minigo.inference.integer import layers as integer_layers
 from minigo.inference.packing import Weights
 from minigo.inference.program import PackedLayer, Program, assemble
-from minigo.inference.staging import LANES
 from minigo.inference.tiles import Tile
 from minigo.inference.workspace import PLANES, Group, Workspace
-from minigo.jit import inline_kernel, kernel
+from minigo.jit import kernel
 from minigo.model_file import Model
+
+AnyLayer = layer_kinds.Layer | integer_layers.Survey | integer_layers.RoundedConvolution
 
 # A new kind gets a row here, and a branch in `run`.
 _PACKERS: dict[type, Callable[[Any, Weights, Tile], PackedLayer]] = {
@@ -24,32 +26,25 @@ _PACKERS: dict[type, Callable[[Any, Weights, Tile], PackedLayer]] = {
     layer_kinds.Gate: trunk.pack_gate,
     layer_kinds.PooledHeads: heads.pack_pooled,
     layer_kinds.MinigoHeads: heads.pack_minigo,
+    integer_layers.Survey: integer_layers.pack_survey,
+    integer_layers.RoundedConvolution: integer_layers.pack_convolution,
 }
 KINDS = tuple(_PACKERS)
-_CONVOLUTION, _KOMI_SHIFT, _VIEW_SHIFT, _GATE, _POOLED_HEADS, _MINIGO_HEADS = range(len(KINDS))
+_CONVOLUTION, _KOMI_SHIFT, _VIEW_SHIFT, _GATE, _POOLED_HEADS, _MINIGO_HEADS = range(6)
+_SURVEY, _ROUNDED_CONVOLUTION = range(6, len(KINDS))
 
 
 def pack(model: Model, tile: Tile) -> Program:
     """The model as a program for boards that use this tile, with batch norm folded in."""
-    layers = architecture.describe(model.config)
     weights = architecture.folded_weights(model.weights)
+    return pack_layers(architecture.describe(model.config), weights, tile)
+
+
+def pack_layers(layers: Sequence[AnyLayer], weights: Weights, tile: Tile) -> Program:
     return assemble(
         kinds=[KINDS.index(type(layer)) for layer in layers],
         layers=[_PACKERS[type(layer)](layer, weights, tile) for layer in layers],
     )
-
-
-@inline_kernel
-def _load_planes(planes: np.ndarray, work: Workspace) -> None:
-    boards, size, _, num_planes = planes.shape
-    target, side = work.maps[PLANES], work.scratch.side
-    depth = (num_planes + LANES - 1) // LANES * LANES
-    for board in range(boards):
-        for row in range(size):
-            for col in range(size):
-                at = ((board * side + row + 1) * side + col + 1) * depth
-                for plane in range(num_planes):  # Unsigned indices spare a check for negative ones.
-                    target[np.uintp(at + plane)] = planes[board, row, col, np.uintp(plane)]
 
 
 @kernel
@@ -67,7 +62,7 @@ def run(
             score=out.score[first:end],
             ownership=out.ownership[first:end],
         )
-        _load_planes(group.planes, work)
+        small_layers.load_planes(group.planes, work.scratch, work.maps[PLANES])
         for step in program.steps:
             if step.kind == _CONVOLUTION:
                 trunk.run_convolution(program, step, work, group)
@@ -81,3 +76,7 @@ def run(
                 heads.run_pooled(program, step, work, group)
             elif step.kind == _MINIGO_HEADS:
                 heads.run_minigo(program, step, work, group)
+            elif step.kind == _SURVEY:
+                integer_layers.run_survey(program, step, work, group)
+            elif step.kind == _ROUNDED_CONVOLUTION:
+                integer_layers.run_convolution(program, step, work, group)

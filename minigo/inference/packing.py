@@ -17,10 +17,10 @@ def whole_vectors(channels: int) -> int:
 
 def pad(array: np.ndarray, *axes: int) -> np.ndarray:
     """Adds zeros at the end of these axes, up to whole vectors."""
-    padding = [(0, 0)] * array.ndim
-    for axis in axes:
-        padding[axis] = (0, whole_vectors(array.shape[axis]) - array.shape[axis])
-    return np.pad(array, padding)
+    shape = [whole_vectors(side) if axis in axes else side for axis, side in enumerate(array.shape)]
+    padded = np.zeros(shape, array.dtype)  # np.pad takes ten times as long.
+    padded[tuple(map(slice, array.shape))] = array
+    return padded
 
 
 def with_bias(weights: Weights, layer: str) -> np.ndarray:

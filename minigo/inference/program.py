@@ -12,7 +12,7 @@ from minigo.inference.staging import LANES, aligned_zeros
 from minigo.jit import view_kernel
 
 _MAX_MATRICES = 6
-_MAX_OPTIONS = 6
+_MAX_OPTIONS = 7
 _FIELDS = [
     ("kind", np.int64),  # the layer's index in `forward.KINDS`
     ("matrices", np.int64, (_MAX_MATRICES, 3)),  # the start, rows and columns of each

@@ -14,12 +14,33 @@ from minigo.inference.winograd import Scratch
 from minigo.jit import kernel
 
 
-def _points(scratch: Scratch, board: Value) -> Iterator[tuple[Value, Value]]:
+def points(scratch: Scratch, board: Value) -> Iterator[tuple[Value, Value]]:
     """Loops over a board. Yields each point's action, and its index among the padded boards."""
     for row in loop(scratch.size):
         first = (board * scratch.side + row + 1) * scratch.side + 1
         for col in loop(scratch.size):
             yield row * scratch.size + col, first + col
+
+
+@staged
+def load_planes(planes: Value, scratch: Scratch, target: Value) -> None:
+    """Copies [G, N, N, P] uint8 planes into a map.
+
+    Whole vectors run on into the next point's planes, which then meet the padding's zero weights.
+    """
+    boards, size, _, count = planes.shape
+    depth = (count + LANES - 1) // LANES * LANES
+    last = boards * size * size - 1
+    for board in loop(boards):
+        for action, point in points(scratch, board):
+            index = board * size * size + action
+            in_vectors = staging.if_greater(last, index, depth, 0)  # None runs past the end.
+            for lane in loop(in_vectors, LANES):
+                values = staging.convert(load(planes, index * count + lane), np.float32)
+                store(target, point * depth + lane, values)
+            for plane in loop(count - in_vectors):
+                value = staging.convert(load(planes, index * count + plane, None), np.float32)
+                store(target, point * depth + plane, value)
 
 
 def _sigmoid(x: Value) -> Value:
@@ -81,7 +102,7 @@ def pool(source: Value, board: Value, width: Value, scratch: Scratch, pooled: Va
     share = 1.0 / staging.convert(scratch.size * scratch.size, np.float32)
     for lane in loop(width, LANES):
         sums, peaks = Variable(staging.splat(0.0)), Variable(staging.splat(-math.inf))
-        for _, point in _points(scratch, board):
+        for _, point in points(scratch, board):
             value = load(source, point * width + lane)
             sums.value += value
             peaks.value = maximum(value, peaks.value)
@@ -99,7 +120,7 @@ def project(source: Value, board: Value, weights: Value, scratch: Scratch, outpu
     width = stride - LANES
     for channel in loop(channels):
         bias = load(weights, channel * stride + width, lanes=None)
-        for action, point in _points(scratch, board):
+        for action, point in points(scratch, board):
             products = Variable(staging.splat(0.0))
             for lane in loop(width, LANES):
                 features = load(source, point * width + lane)
@@ -114,6 +135,6 @@ def add_gated(
     """Adds sigmoid(g) * residual + b to one board. `gates` holds `width` of g and then of b."""
     for lane in loop(width, LANES):
         gate, shift = _sigmoid(load(gates, lane)), load(gates, width + lane)
-        for _, point in _points(scratch, board):
+        for _, point in points(scratch, board):
             at = point * width + lane
             store(target, at, load(target, at) + shift + gate * load(residual, at))

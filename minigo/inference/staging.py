@@ -7,6 +7,7 @@ dozens of vectors in registers and still be short. `loop` and `Variable` make re
 A vector has an element type, which is that of the array it was loaded from, and any number of
 lanes. LLVM splits a long one over several registers, so one source serves every processor. Vectors
 support `+ - *`, and those of floats `/`; a multiplication and an addition fuse where they can.
+Integers that are not negative also have `//` and `%`.
 
 Under NUMBA_DISABLE_JIT=1 the same functions run on NumPy arrays, where a bad index raises.
 """
@@ -15,7 +16,6 @@ import platform
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import llvmlite.binding
 import numba
 import numpy as np
 from llvmlite import ir
@@ -23,15 +23,14 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from minigo.jit import processor_features
+
 
 def _registers() -> tuple[int, int]:
     """The floats in a vector register of the target processor, and the number of registers."""
-    features = numba.config.CPU_FEATURES
-    if features is None:
-        features = llvmlite.binding.get_host_cpu_features().flatten()
-    if "+avx512f" in features.split(","):
+    if "avx512f" in processor_features():
         return 16, 32
-    if "+avx" in features.split(","):
+    if "avx" in processor_features():
         return 8, 16
     return 4, 32 if platform.machine() in ("aarch64", "arm64") else 16
 
@@ -46,9 +45,9 @@ _INDEX = np.dtype(np.int64)
 _builders: list[ir.IRBuilder] = []  # The last takes the code. It is empty when running on NumPy.
 
 
-def aligned_zeros(size: int) -> np.ndarray:
-    """A flat float32 array that starts on a cache line, so that no vector straddles two."""
-    memory = np.zeros(size + LANES, np.float32)
+def aligned_zeros(size: int, dtype: Any = np.float32) -> np.ndarray:
+    """A flat array that starts on a cache line, so that no vector straddles two."""
+    memory = np.zeros(size + 64, dtype)
     start = -memory.ctypes.data % 64 // memory.itemsize
     return memory[start : start + size]
 
@@ -94,6 +93,7 @@ class _Traced:
     __mul__ = __rmul__ = _arithmetic("mul")
     __sub__, __rsub__ = _arithmetic("sub"), _arithmetic("sub", reflected=True)
     __truediv__, __rtruediv__ = _arithmetic("div"), _arithmetic("div", reflected=True)
+    __floordiv__, __mod__ = _arithmetic("udiv"), _arithmetic("urem")
 
 
 def _constant(number: float, dtype: np.dtype) -> _Traced:
@@ -115,6 +115,14 @@ class _Memory:
     def address(self, offset: Value, kind: ir.Type) -> ir.Value:
         element = _builders[-1].gep(self._data, [_index(offset)])
         return _builders[-1].bitcast(element, kind.as_pointer())
+
+
+def viewed(array: Value, dtype: Any) -> Value:
+    """The same memory as a flat array of another type."""
+    if not _builders:
+        return array.reshape(-1).view(dtype)
+    dtype = np.dtype(dtype)
+    return _Memory(array.address(0, _llvm_type(dtype)), dtype, shape=[])
 
 
 def load(array: Value, offset: Value, lanes: int | None = LANES) -> Value:
@@ -173,13 +181,58 @@ def convert(value: Value, dtype: Any) -> Value:
     return _Traced(emit(value.value, _llvm_type(target, value.lanes)), target)
 
 
-def maximum(vector: Value, other: Value) -> Value:
+def reinterpret(vector: Value, dtype: Any) -> Value:
+    """The same bits as a vector of another type."""
     if not _builders:
-        return np.maximum(vector, np.asarray(other, vector.dtype))
-    builder, right = _builders[-1], vector.matched(other)
+        return vector.view(dtype)
+    dtype = np.dtype(dtype)
+    kind = _llvm_type(dtype, vector.lanes * vector.dtype.itemsize // dtype.itemsize)
+    return _Traced(_builders[-1].bitcast(vector.value, kind), dtype)
+
+
+def if_greater(left: Value, right: Value, then: Value, otherwise: Value) -> Value:
+    """`then` in the lanes where left > right. All four take the type of `left`."""
+    if not _builders:
+        return np.asarray(np.where(left > right, then, otherwise), np.asarray(left).dtype)[()]
+    builder = _builders[-1]
     compare = {"f": builder.fcmp_ordered, "i": builder.icmp_signed, "u": builder.icmp_unsigned}
-    is_larger = compare[vector.dtype.kind](">", vector.value, right)
-    return _Traced(builder.select(is_larger, vector.value, right), vector.dtype)
+    is_greater = compare[left.dtype.kind](">", left.value, left.matched(right))
+    chosen = builder.select(is_greater, left.matched(then), left.matched(otherwise))
+    return _Traced(chosen, left.dtype)
+
+
+def maximum(value: Value, other: Value) -> Value:
+    return if_greater(value, other, value, other)
+
+
+def minimum(value: Value, other: Value) -> Value:
+    return if_greater(value, other, other, value)
+
+
+def run_totals(vector: Value, length: int) -> Value:
+    """A shorter vector, with the sum of each `length` neighbouring lanes."""
+    if not _builders:
+        return vector.reshape(-1, length).sum(axis=1, dtype=vector.dtype)
+    parts = []
+    for first in range(length):
+        lanes = [_INT32(lane) for lane in range(first, vector.lanes, length)]
+        picks = ir.VectorType(_INT32, len(lanes))(lanes)
+        part = _builders[-1].shuffle_vector(vector.value, vector.value, picks)
+        parts.append(_Traced(part, vector.dtype))
+    return sum(parts[1:], parts[0])
+
+
+def is_compiling() -> bool:
+    """False when staged functions run on NumPy."""
+    return bool(_builders)
+
+
+def instruction(name: str, dtype: Any, *vectors: Value) -> Value:
+    """Calls an LLVM intrinsic. Its result has `dtype`, and as many bits as the first vector."""
+    builder, result = _builders[-1], reinterpret(vectors[0], dtype)
+    signature = ir.FunctionType(result.value.type, [vector.value.type for vector in vectors])
+    function = cgutils.get_or_insert_function(builder.module, signature, name)
+    return _Traced(builder.call(function, [vector.value for vector in vectors]), result.dtype)
 
 
 def total(vector: Value) -> Value:

@@ -36,6 +36,38 @@ class Tile(NamedTuple):
         scales = [math.prod(p - q for q in self.points if q != p) for p in self.points]
         return np.vstack([np.vander(self.points, 3, True) / np.c_[scales], [0, 0, 1]])
 
+    def square_g(self) -> np.ndarray:
+        """[span * span, 9] float32, which takes a flat filter g to G g G'."""
+        return _square_g(self)
+
+    def spread(self, *line: Any) -> Line:
+        """A y for one line of a tile: y as a polynomial, at each point and at infinity."""
+        even, odd = line[::2], line[1::2]
+        values = []
+        for point in self.points:
+            if point == 0:
+                values.append(line[0])
+                continue
+            # Opposite points share these two sums, and the compiler sees that.
+            evens, odds = (_at(part, point * point) for part in (even, odd))
+            values.append(evens + point * odds)
+        return [*values, line[-1]]
+
+    def transform_filters(self, filters: np.ndarray) -> np.ndarray:
+        """G g G' of [3, 3, in, out] filters, as [span * span, in, out] float32."""
+        # Not a matrix product, after which BLAS's threads would spin on other workers' cores.
+        return np.einsum("et,tio->eio", self.square_g(), filters.reshape(9, *filters.shape[2:]))
+
+
+def _at(coefficients: Line, point: float) -> Any:
+    """A polynomial's value, by Horner's rule."""
+    return functools.reduce(lambda total, each: total * point + each, reversed(coefficients))
+
+
+@functools.cache
+def _square_g(tile: Tile) -> np.ndarray:
+    return np.kron(tile.g(), tile.g()).astype(np.float32)
+
 
 def both_ways(apply: Callable[..., Line], square: Iterable[Line]) -> Iterator[Line]:
     """Applies a line's transform to the rows and then the columns. The result is by columns.

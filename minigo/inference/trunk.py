@@ -27,7 +27,7 @@ def take_view(work: Workspace, board: int, komi: float) -> None:
 
 
 @inline_kernel
-def _floats_in_map(work: Workspace, group: Group) -> int:
+def floats_in_map(work: Workspace, group: Group) -> int:
     return len(group.komi) * work.scratch.side**2 * work.shifts.shape[1]
 
 
@@ -55,26 +55,27 @@ def run_view_shift(program: Program, step: Step, work: Workspace, group: Group) 
         small_layers.dense(work.flat, matrix(program, step, 0), work.shifts[board])
 
 
+def convolution_options(layer: layer_kinds.Convolution) -> list[int]:
+    return [
+        MAP_NAMES.index(layer.source),
+        MAP_NAMES.index(layer.target),
+        layer.takes_shift,
+        layer.adds_target,
+        layer.activates and not layer.swish,
+        layer.activates and layer.swish,
+    ]
+
+
 def pack_convolution(layer: layer_kinds.Convolution, weights: Weights, tile: Tile) -> PackedLayer:
     filters = transform_filters(pad(weights[f"{layer.name}/kernel"], 2, 3), tile)
     bias = pad(weights[f"{layer.name}/bias"], 0)
-    return PackedLayer(
-        matrices=[filters.reshape(1, -1), bias[None]],
-        options=[
-            MAP_NAMES.index(layer.source),
-            MAP_NAMES.index(layer.target),
-            layer.takes_shift,
-            layer.adds_target,
-            layer.activates and not layer.swish,
-            layer.activates and layer.swish,
-        ],
-    )
+    return PackedLayer([filters.reshape(1, -1), bias[None]], convolution_options(layer))
 
 
 @inline_kernel
 def run_convolution(program: Program, step: Step, work: Workspace, group: Group) -> None:
     """ReLU is fused into the convolution, as a floor. Swish is a second pass."""
-    source, target, takes_shift, adds_target, has_relu, has_swish = step.options[:]
+    source, target, takes_shift, adds_target, has_relu, has_swish = step.options[:6]
     convolve(
         source=work.maps[source],
         filters=matrix(program, step, 0)[0],
@@ -86,7 +87,7 @@ def run_convolution(program: Program, step: Step, work: Workspace, group: Group)
         scratch=work.scratch,
     )
     if has_swish:
-        small_layers.activate(work.maps[target], _floats_in_map(work, group), has_swish != 0)
+        small_layers.activate(work.maps[target], floats_in_map(work, group), has_swish != 0)
 
 
 def pack_gate(layer: layer_kinds.Gate, weights: Weights, tile: Tile) -> PackedLayer:
@@ -107,4 +108,4 @@ def run_gate(program: Program, step: Step, work: Workspace, group: Group) -> Non
         small_layers.activate(work.hidden, squeeze.shape[1], swish)
         small_layers.dense(work.hidden, excite, work.flat)
         small_layers.add_gated(work.maps[INNER], work.flat, board, width, scratch, work.maps[TRUNK])
-    small_layers.activate(work.maps[TRUNK], _floats_in_map(work, group), swish)
+    small_layers.activate(work.maps[TRUNK], floats_in_map(work, group), swish)

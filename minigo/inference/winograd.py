@@ -21,7 +21,7 @@ import numpy as np
 from minigo.inference import staging, tiles
 from minigo.inference.staging import LANES, REGISTERS, WIDTH, Value, Variable, aligned_zeros, staged
 from minigo.inference.tiles import Tile
-from minigo.jit import kernel
+from minigo.jit import kernel, view_kernel
 
 # The tiles of a register block, whose sums take three quarters of the registers: 6 x 2 with AVX2,
 # 6 x 4 with NEON, and 12 x 1 with AVX-512, where more rows would not pay for their padding.
@@ -40,9 +40,8 @@ class Scratch(NamedTuple):
     buffer: np.ndarray
 
 
-def new_scratch(boards: int, size: int, channels: int) -> Scratch:
+def new_scratch(boards: int, size: int, channels: int, tile: Tile) -> Scratch:
     """Scratch for layers of up to `channels` padded channels."""
-    tile = tiles.for_board(size)
     across = -(-size // tile.side)
     group_step = (1 + tile.span**2) * _BLOCK
     block_step = channels // LANES * group_step
@@ -52,7 +51,7 @@ def new_scratch(boards: int, size: int, channels: int) -> Scratch:
 
 def transform_filters(filters: np.ndarray, tile: Tile) -> np.ndarray:
     """Turns padded [3, 3, in, out] filters into G g G', as [elements, out / LANES, in, LANES]."""
-    transformed = np.kron(tile.g(), tile.g()) @ filters.reshape(9, -1)
+    transformed = tile.transform_filters(filters)
     return transformed.reshape(tile.span**2, filters.shape[2], -1, LANES).transpose(0, 2, 1, 3)
 
 
@@ -140,7 +139,7 @@ _whole_block, _half_block = (
 
 
 @kernel
-def _transform_input(source: np.ndarray, boards: int, channels: int, scratch: Scratch) -> None:
+def transform_input(source: np.ndarray, boards: int, channels: int, scratch: Scratch) -> None:
     down, step, patches = scratch.side * channels, scratch.group_step, scratch.buffer
     index = 0
     for board in range(boards):
@@ -158,24 +157,25 @@ def _transform_input(source: np.ndarray, boards: int, channels: int, scratch: Sc
 
 
 @kernel
-def _multiply(filters: np.ndarray, count: int, depth: int, width: int, scratch: Scratch) -> None:
-    """For `count` tiles. Rows past them in the last block give results that nobody reads."""
-    elements, groups, panels = (scratch.tile + 2) ** 2, depth // LANES, width // LANES
+def multiply(
+    filters: np.ndarray, element: int, count: int, depth: int, width: int, scratch: Scratch
+) -> None:
+    """One element of `count` tiles. Later rows of the last block give results that nobody reads."""
+    groups, panels = depth // LANES, width // LANES
     step, buffer = scratch.group_step, scratch.buffer
-    for element in range(elements):
-        for out in range(panels):
-            panel = (element * panels + out) * depth * LANES
-            at, to = (1 + element) * _BLOCK, element * _BLOCK + out * step
-            for left in range(count, 0, -ROWS):
-                if left > ROWS // 2:
-                    _whole_block(buffer, at, step, groups, filters, panel, to)
-                else:
-                    _half_block(buffer, at, step, groups, filters, panel, to)
-                at, to = at + scratch.block_step, to + scratch.block_step
+    for out in range(panels):
+        panel = (element * panels + out) * depth * LANES
+        at, to = (1 + element) * _BLOCK, element * _BLOCK + out * step
+        for left in range(count, 0, -ROWS):
+            if left > ROWS // 2:
+                _whole_block(buffer, at, step, groups, filters, panel, to)
+            else:
+                _half_block(buffer, at, step, groups, filters, panel, to)
+            at, to = at + scratch.block_step, to + scratch.block_step
 
 
 @kernel
-def _transform_output(
+def _transform_board(
     target: np.ndarray, board: int, bias: np.ndarray, skip: bool, floor: float, scratch: Scratch
 ) -> None:
     width, products = len(bias), scratch.buffer
@@ -205,6 +205,16 @@ def _clear_overhang(target: np.ndarray, board: int, width: int, scratch: Scratch
 
 
 @kernel
+def transform_output(
+    target: np.ndarray, boards: int, biases: np.ndarray, skip: bool, floor: float, scratch: Scratch
+) -> None:
+    for board in range(boards):
+        _transform_board(target, board, biases[board % len(biases)], skip, floor, scratch)
+        if scratch.size + 2 < scratch.side:
+            _clear_overhang(target, board, biases.shape[1], scratch)
+
+
+@view_kernel
 def convolve(
     source: np.ndarray,
     filters: np.ndarray,
@@ -220,11 +230,9 @@ def convolve(
     `filters` is flat, from `transform_filters`. `biases` is [1, out], or [boards, out] to give
     each board its own. `target` may be `source`.
     """
-    width = biases.shape[1]
-    depth = len(filters) // ((scratch.tile + 2) ** 2 * width)
-    _transform_input(source, boards, depth, scratch)
-    _multiply(filters, boards * (scratch.side // scratch.tile) ** 2, depth, width, scratch)
-    for board in range(boards):
-        _transform_output(target, board, biases[board % len(biases)], skip, floor, scratch)
-        if scratch.size + 2 < scratch.side:
-            _clear_overhang(target, board, width, scratch)
+    elements, width = (scratch.tile + 2) ** 2, biases.shape[1]
+    depth, count = len(filters) // (elements * width), boards * (scratch.side // scratch.tile) ** 2
+    transform_input(source, boards, depth, scratch)
+    for element in range(elements):
+        multiply(filters, element, count, depth, width, scratch)
+    transform_output(target, boards, biases, skip, floor, scratch)

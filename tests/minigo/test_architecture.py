@@ -9,6 +9,7 @@ from minigo import architecture, layer_kinds
 from minigo.architecture import NetworkConfig
 from minigo.inference import forward
 from minigo.inference.cpu_evaluator import CpuEvaluator
+from minigo.inference.integer import layers as integer_layers
 from minigo.layer_kinds import INNER, TRUNK
 from tests.helpers import lively_model
 from tests.minigo.test_inference import assert_matches_keras, inputs
@@ -17,7 +18,8 @@ from tests.minigo.test_inference import assert_matches_keras, inputs
 def test_each_kind_of_layer_has_one_implementation_in_each_executor():
     kinds = set(layer_kinds.Layer.__subclasses__())
     assert set(keras_layers.apply.registry) - {object} == kinds
-    assert set(forward.KINDS) == kinds - {layer_kinds.CustomTrunk}
+    of_integers = {integer_layers.Survey, integer_layers.RoundedConvolution}
+    assert set(forward.KINDS) == kinds - {layer_kinds.CustomTrunk} | of_integers
 
 
 def test_both_executors_follow_the_description_and_assume_no_order(monkeypatch):
