@@ -18,7 +18,7 @@ from rl_loop import cgroups
 
 CGROUP_CPU_LIMIT = Path("/sys/fs/cgroup/cpu.max")
 # Steps between looks at the queue and fresh weights for the workers. Each `fit` call has a cost.
-_STEPS_PER_TURN = 32
+_STEPS_PER_TURN = 64
 
 
 def steps_per_turn(steps_per_call: int) -> int:

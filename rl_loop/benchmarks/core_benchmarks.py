@@ -24,7 +24,7 @@ from minigo.evaluator import Evaluator, Prediction
 from minigo.go import board as go
 from minigo.go import scoring
 from minigo.inference import peak
-from minigo.inference.cpu_evaluator import CpuEvaluator
+from minigo.inference.cpu_evaluator import CpuEvaluator, describe_precision, in_precision
 from minigo.model_file import Model
 from minigo.search.batch import Search
 from minigo.selfplay import SelfPlay
@@ -57,9 +57,9 @@ class Row(NamedTuple):
     figures: Mapping[str, float] = {}
 
 
-def _pin() -> None:
+def _pin(cores: int = 1) -> None:
     if hasattr(os, "sched_setaffinity"):
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
 
 
 def rates(jobs: Mapping[str, Job], seconds: float) -> dict[str, float]:
@@ -117,6 +117,10 @@ def _peer_rows(found: Mapping[str, float], ours: str) -> list[Row]:
     ]
 
 
+def _with_heads(precision: str) -> str:
+    return f"with heads, in {describe_precision(precision)}"
+
+
 def _start_up(module: str, loader: str, path: Path, planes: np.ndarray) -> dict[str, float]:
     """From starting a new Python to the end of its first evaluation."""
     script = _FIRST_EVALUATION.format(module=module, loader=loader, shape=planes[:1].shape)
@@ -125,13 +129,14 @@ def _start_up(module: str, loader: str, path: Path, planes: np.ndarray) -> dict[
     return {"startup_seconds": time.perf_counter() - started}
 
 
-def inference(model: Model, seconds: float) -> list[Row]:
+def inference(model: Model, seconds: float, precision: str = "auto") -> list[Row]:
     """Network evaluations."""
     _pin()
-    planes, evaluator = _planes(model), CpuEvaluator(model)
+    planes, evaluator = _planes(model), in_precision(model, precision, console.warn)
     jobs = {
         "cpu_evaluator": _evaluating(evaluator, planes),
         "small_batches": _evaluating(evaluator, planes[:_SMALL_BATCH_SIZE]),
+        "float32": _evaluating(CpuEvaluator(model), planes),
         **_peer_jobs(model, planes),
         "peak": peak.burst,
     }
@@ -146,14 +151,15 @@ def inference(model: Model, seconds: float) -> list[Row]:
             console.note(f"The compiled library is left out: {error}")
     found = rates(jobs, seconds)
     rate, small = found["cpu_evaluator"], found["small_batches"]
-    share = rate * peak.operations(model.config) / found["peak"]
+    share = found["float32"] * peak.operations(model.config) / found["peak"]
     remark = (
         f"with heads; {share:.0%} of the core's {found['peak'] / 1e9:.0f} GFLOP/s; starts in "
         f"{start_up['startup_seconds']:.2f} s"
     )
     rows = [
-        Row("cpu_evaluator", rate, remark, {"share_of_peak": share, **start_up}),
+        Row("cpu_evaluator", rate, _with_heads(precision), {"share_of_peak": share, **start_up}),
         Row("small_batches", small, f"the same, {_SMALL_BATCH_SIZE} at a time"),
+        Row("float32", found["float32"], remark),
         *_peer_rows(found, "cpu_evaluator"),
     ]
     if "aot_library" in found:
@@ -192,23 +198,28 @@ def _searching(model: Model, config: SearchConfig, games: int) -> Job:
     return job
 
 
-def search(model: Model, config: SearchConfig, games: int, seconds: float) -> list[Row]:
+def search(
+    model: Model, config: SearchConfig, games: int, seconds: float, precision: str = "auto"
+) -> list[Row]:
     """Readouts, the root's included, with their rules and planes."""
     _pin()
     jobs = {x: _searching(model, dataclasses.replace(config, search=x), games) for x in SEARCHES}
-    found = rates(
-        {**jobs, "cpu_evaluator": _evaluating(CpuEvaluator(model), _planes(model))}, seconds
-    )
+    evaluator = in_precision(model, precision, console.warn)
+    found = rates({**jobs, "cpu_evaluator": _evaluating(evaluator, _planes(model))}, seconds)
     rows = [Row(name, found[name], "with a trivial evaluator") for name in SEARCHES]
     return [*rows, Row("cpu_evaluator", found["cpu_evaluator"], "the network that they feed")]
 
 
 def selfplay(
-    model: Model, config: SearchConfig, games: SelfPlayConfig, seconds: float
+    model: Model,
+    config: SearchConfig,
+    games: SelfPlayConfig,
+    seconds: float,
+    precision: str = "auto",
 ) -> list[Row]:
     """Network evaluations in whole games, and with no search around them."""
     _pin()
-    planes, evaluator = _planes(model), CpuEvaluator(model)
+    planes, evaluator = _planes(model), in_precision(model, precision, console.warn)
     playing = SelfPlay(games, config, np.random.default_rng(0))
     # Games that all start together would write no records for a while.
     warm_up = _TrivialEvaluator(model, games.parallel_games * config.parallel_readouts)
@@ -227,28 +238,31 @@ def selfplay(
         Row(
             "selfplay", found["selfplay"], f"with search and records: {share:.0%} of the evaluator"
         ),
-        Row("cpu_evaluator", found["cpu_evaluator"], "with heads"),
+        Row("cpu_evaluator", found["cpu_evaluator"], _with_heads(precision)),
         *_peer_rows(found, "selfplay"),
     ]
 
 
 def train(model: Model, training: TrainingConfig, seconds: float) -> list[Row]:
-    """Examples trained on, in the loop's way and by the bare step."""
-    _pin()
-    runtime.start(threads=1)
+    """Examples trained on, in the loop's way and by the bare step, on `train_threads` or one."""
+    threads = training.train_threads or 1
+    _pin(threads)
+    runtime.start(threads)
     import tensorflow as tf
 
     from dual_net import objective, summaries
 
     shape, size, rng = Shape.of(model.config), training.train_batch_size, np.random.default_rng(0)
-    training = dataclasses.replace(training, train_threads=1)
+    training = dataclasses.replace(training, train_threads=threads)
     config = EstimatorConfig(model.config, training, device=DeviceConfig(use_gpu=False))
     batch = tf.nest.map_structure(tf.constant, objective.to_keras(synthetic.batch(shape, size, 0)))
     window = ReplayWindow(WindowConfig(), shape)
     window.add(synthetic.batch(shape, WindowConfig.window_scale // 4, 0))
 
-    def bare(xla: bool) -> Job:
-        step = tf.function(dual_net.get_estimator(config).keras_model.train_step, jit_compile=xla)
+    def bare(kernels: bool = False, xla: bool = False) -> Job:
+        device = dataclasses.replace(config.device, train_kernels=kernels)
+        learner = dual_net.get_estimator(dataclasses.replace(config, device=device))
+        step = tf.function(learner._train_step, jit_compile=xla)
         return lambda: size * bool(step(batch))
 
     estimator = dual_net.get_estimator(config)
@@ -264,12 +278,16 @@ def train(model: Model, training: TrainingConfig, seconds: float) -> list[Row]:
             model_file.save(estimator.model(), Path(name, "weights"))
             return steps * size
 
-        found = rates(
-            {"loop": turn, "bare_step": bare(False), "bare_step_xla": bare(True)}, seconds
-        )
+        steps = {
+            "bare_step": bare(kernels=True),
+            "stock_layers": bare(),
+            "bare_step_xla": bare(xla=True),
+        }
+        found = rates({"loop": turn, **steps}, seconds)
     remarks = {
         "loop": f"with sampling, hooks and hand-over: {found['loop'] / found['bare_step']:.0%}",
         "bare_step": "one synthetic batch, over and over",
-        "bare_step_xla": "the same under XLA",
+        "stock_layers": "the same with --notrain_kernels",
+        "bare_step_xla": "stock layers under XLA",
     }
     return [Row(name, rate, remarks[name]) for name, rate in found.items()]

@@ -2,9 +2,10 @@
 
 These four take one core. `inference` times the CPU evaluator beside TensorFlow, ONNX Runtime and
 the compiled library; `search` both searches without a network; `selfplay` whole games beside their
-evaluator; and `train` the loop's training beside the bare step.
+evaluator; and `train` the loop's training beside the bare step, or on --train_threads cores.
 With device flags, `inference` and `train` measure that device instead.
-`graph` times the train step: eager, as a graph, in an in-graph loop, and under XLA.
+`graph` times the train step: through the kernels, eager, as a graph, in an in-graph loop, and under
+XLA.
 `cluster` times self-play on one worker and on all, and the loop's intake of games; on Ray and in a
 scratch table of Bigtable too, if their flags are given.
 
@@ -14,7 +15,7 @@ and KataGo, where they are installed. Flags after `--` go to the loop.
 
 from typing import Any
 
-from dual_net import graph_benchmark
+from dual_net import graph_benchmark, kernels
 from dual_net.config import DeviceConfig, EstimatorConfig, TrainingConfig
 from flags import configs
 from flags.settings import Settings, fields_of
@@ -27,6 +28,7 @@ from rl_loop.benchmarks import cluster_benchmark, core_benchmarks
 from rl_loop.commands import benchmark_device
 from rl_loop.commands import benchmark_strength as strength
 from rl_loop.config import available_cores
+from rl_loop.evaluation.evaluators import on_cpu
 from rl_loop.workers import launch, ray_cluster
 from rl_loop.workers.config import ProducerConfig
 
@@ -117,6 +119,7 @@ def _cluster(settings: Settings) -> list[dict[str, Any]]:
         holdout_pct=0.0,
         games_per_shard=settings.games_per_shard,
         num_games=settings.num_games,
+        precision=settings.precision,
     )
     cluster = launch.ray_config(settings, DeviceConfig(), workers)
     table = configs.bigtable(settings)
@@ -142,15 +145,20 @@ def _on_one_core(settings: Settings, name: str) -> list[dict[str, Any]]:
     search = SearchConfig(settings.num_readouts)
     games = SelfPlayConfig(network.board_size, parallel_games=settings.parallel_games)
     warmup.compile_kernels(console.note)
+    precision, cores = on_cpu(settings.precision), available_cores()
     if name == "inference":
-        rows = core_benchmarks.inference(model, seconds)
+        rows = core_benchmarks.inference(model, seconds, precision)
     elif name == "search":
-        rows = core_benchmarks.search(model, search, games.parallel_games, seconds)
+        rows = core_benchmarks.search(model, search, games.parallel_games, seconds, precision)
     elif name == "selfplay":
-        rows = core_benchmarks.selfplay(model, search, games, seconds)
+        rows = core_benchmarks.selfplay(model, search, games, seconds, precision)
     else:
-        rows = core_benchmarks.train(model, TrainingConfig(settings.train_batch_size), seconds)
-    console.say(f"{_UNITS[name]} a second on one core: {_describe(network)}.\n")
+        kernels.compile_for_training(console.note)
+        cores = min(cores, settings.train_threads or 1)
+        training = TrainingConfig(settings.train_batch_size, train_threads=cores)
+        rows = core_benchmarks.train(model, training, seconds)
+    where = f"{cores} cores" if name == "train" and cores > 1 else "one core"
+    console.say(f"{_UNITS[name]} a second on {where}: {_describe(network)}.\n")
     for row in rows:
         console.say(f"  {row.name:18}{row.per_second:10,.0f}   {row.remark}")
     return [{"name": row.name, "per_second": row.per_second, **row.figures} for row in rows]

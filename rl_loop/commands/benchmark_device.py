@@ -26,8 +26,11 @@ FLAGS = ("benchmark_seconds", *fields_of(NetworkConfig, DeviceConfig), *TRAINING
 def is_asked_for(settings: Settings) -> bool:
     """Without device flags the benchmarks stay on one core, whatever the machine or preset has."""
     given = (name for name in fields_of(DeviceConfig) if settings.given(name))
+    on_one_core = {"precision": ("int8", "float32")}  # The CPU's kernels have these.
     return any(
-        getattr(settings, name) not in (getattr(DeviceConfig, name), False) for name in given
+        getattr(settings, name)
+        not in (getattr(DeviceConfig, name), False, *on_one_core.get(name, ()))
+        for name in given
     )
 
 

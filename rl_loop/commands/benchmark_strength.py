@@ -42,7 +42,9 @@ def run(settings: Settings, loop_flags: Sequence[str]) -> dict[str, Any]:
             raise InputError("give an end in --minutes, and after `--` only flags of `loop`")
         result = loop.run(training, tells_verdict=False)
         make_evaluator = EvaluatorFactory(
-            custom=configs.custom(training), keras_backend=training.keras_backend
+            custom=configs.custom(training),
+            keras_backend=training.keras_backend,
+            precision=training.precision,
         )
         model = players.model_entrant(Path(result["model"]), search, make_evaluator)
     if result["seconds"] < 60 * training.minutes - 1 and not training.iterations:

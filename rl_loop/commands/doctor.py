@@ -108,8 +108,10 @@ def _as_json(result: Result) -> dict[str, Any]:
 
 def _recommended(settings: Settings, results: list[Result]) -> list[str]:
     """What the user has given and, if the device is real, the best of the sweep."""
-    (best,) = (result.finding.figures["best"] for result in results if result.name == "sweep")
-    swept = {"train_batch_size": best["batch_size"], "precision": best["precision"]}
+    (sweep,) = (result.finding.figures for result in results if result.name == "sweep")
+    best, swept = sweep["best"], {"train_batch_size": sweep["best"]["batch_size"]}
+    if best["precision"] != sweep["trials"][0]["precision"]:  # float32 would also bind self-play.
+        swept["precision"] = best["precision"]
     swept = {} if settings.emulate_device else swept
     given = settings.given_flags(leave_out=(*_OWN_FLAGS, *swept, "json"))
     plain = [flag[: -len("=true")] if flag.endswith("=true") else flag for flag in given]

@@ -20,7 +20,7 @@ from minigo.game import Game
 from minigo.match.score import match_rating
 from rl_loop import console, hardware
 from rl_loop.config import available_cores
-from rl_loop.evaluation import arena, players
+from rl_loop.evaluation import arena, evaluators, players
 from rl_loop.evaluation.evaluators import EvaluatorFactory
 
 ARGUMENTS = "A B"
@@ -60,6 +60,7 @@ def run(settings: Settings) -> dict[str, Any]:
         gpus[0] if gpus else None,
         configs.custom(settings),
         keras_backend=settings.keras_backend,
+        precision=settings.precision,
         announce=console.say,
     )
     first, second = (
@@ -97,10 +98,11 @@ def run(settings: Settings) -> dict[str, Any]:
     with console.progress_bar(games, not settings.verbose, unit=" games") as bar:
         score = arena.run_match(first, second, config, rng, threads=threads, on_game=on_game)
     rating = match_rating(score)
-    if gpus:
-        console.say(f"Models ran on {hardware.describe(gpus)}.")
     console.say(
         f"{first.name} won {score.wins}, lost {score.losses} and drew {score.draws} against "
         f"{second.name} on {size}x{size}: {rating}."
     )
+    if models := [each.network for each in (first, second) if each.network]:
+        are_custom = all(network.custom_trunk for network in models)
+        console.say(f"Models ran on {evaluators.describe(gpus, settings.precision, are_custom)}.")
     return {"games": score.games, **score._asdict(), **rating._asdict()}

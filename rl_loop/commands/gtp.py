@@ -6,6 +6,7 @@ it gets time, and --num_readouts is a limit only if it is given too.
 
 import contextlib
 import sys
+from collections.abc import Callable
 from typing import Any, TextIO
 
 from dual_net.config import DeviceConfig
@@ -17,6 +18,7 @@ from minigo.go.position import Position
 from minigo.gtp.engine import Engine
 from minigo.gtp.protocol import Connection
 from rl_loop import console, hardware
+from rl_loop.evaluation import evaluators
 from rl_loop.evaluation.evaluators import EvaluatorFactory
 
 _SEARCH_FLAGS = (
@@ -83,10 +85,15 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
     gpus = hardware.playing_gpus(settings.build_some(DeviceConfig, hardware.PLAYING_FLAGS))
     warmup.compile_kernels(console.note)
     make_evaluator = EvaluatorFactory(
-        gpus[0] if gpus else None, custom, keras_backend=settings.keras_backend, announce=_log
+        gpus[0] if gpus else None,
+        custom,
+        keras_backend=settings.keras_backend,
+        precision=settings.precision,
+        announce=_log,
     )
     evaluator = make_evaluator(model)
-    # Keras compiles on its first use, and that must not be on the clock.
+    place = evaluators.describe(gpus[:1], settings.precision, bool(network.custom_trunk))
+    # The first use compiles Keras's graph or finds the scales, and must not be on the clock.
     evaluator.evaluate(Position(network.board_size).planes(network.input_features)[None])
     # Not `sys.stdin`, which Python cannot shut down while a thread reads it.
     source = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
@@ -99,8 +106,14 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
         komi=settings.komi,
         caps_readouts=settings.given("num_readouts"),
         seed=settings.seed or None,
-        log=_log if settings.verbose else lambda line: None,
+        log=_log_with(f"on {place}") if settings.verbose else lambda line: None,
     )
+
+
+def _log_with(remark: str) -> Callable[[str], None]:
+    """Adds a remark to the first line. Some GUIs would read an earlier one as part of a reply."""
+    endings = iter([f"; {remark}"])
+    return lambda line: _log(line + next(endings, ""))
 
 
 def _log(line: str) -> None:

@@ -137,7 +137,7 @@ def _learn(
     loop_settings.say_stages(settings, config)
     with Heartbeat(directory) as heartbeat:
         ongoing = loop.resume(directory, config, heartbeat, changes)
-        warmup.compile_kernels(console.note)
+        warmup.compile_kernels(console.note, parts=setup.kernel_parts(), meanwhile=setup.open)
         with signals.deferred() as should_stop:
             loop.run_stages(ongoing, config, setup, should_stop)
     return config, ongoing.state, ongoing.history

@@ -142,6 +142,7 @@ def _order(settings: Settings, gpus: list[DeviceConfig]) -> ProducerConfig:
         follows_readouts=forever and not settings.given("num_readouts"),
         gpu=None,
         custom=custom,
+        has_custom_trunk=bool(network.custom_trunk),
         run_dir=str(source) if feeds_a_run else None,
         bigtable=table,
         num_games=games,

@@ -11,7 +11,7 @@ import re
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
 import dual_net
-from dual_net import checkpoint, custom_file
+from dual_net import checkpoint, custom_file, kernels
 from dual_net.config import DeviceConfig, EstimatorConfig, SummaryConfig, TrainingConfig
 from dual_net.custom_file import CustomCode
 from dual_net.devices import tpu
@@ -191,6 +191,8 @@ def _run_on(settings: Settings, names: list[str], job: _Job) -> Outcome:
             extra_loss=job.code.extra_loss,
         )
         with progress.shown("Building the network"):
+            if plan.trains_through_kernels(network) and not job.code.trunk:
+                kernels.compile_for_training(console.note)
             estimator = dual_net.get_estimator(config, plan)
             if work_dir or export_path:  # Finding out only at the end would waste the training.
                 estimator.require_kernel_agreement(console.note)

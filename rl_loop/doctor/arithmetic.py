@@ -56,6 +56,8 @@ def output_limit(patient: Patient, precision: str) -> float:
 def device(patient: Patient) -> Finding:
     plan, wanted = patient.plan, patient.device
     compiler = f"--xla={plan.xla}, " if plan.device in ("cpu", "gpu") else ""
+    if plan.trains_through_kernels(patient.case.network):
+        compiler = "the training kernels, "
     lines = [
         f"{plan}, on {plan.backend}: {plan.precision}, {compiler}"
         f"{plan.steps_per_execution} step(s) in a call",

@@ -142,4 +142,4 @@ def _compiling_kernels() -> contextlib.AbstractContextManager[Any]:
     """On a new machine that takes a minute or more, which the first checks can share."""
     if sys.version_info < (3, 11):
         return contextlib.nullcontext()
-    return _started("from minigo import warmup; warmup.compile_kernels()")
+    return _started("from minigo import warmup; warmup.compile_kernels(parts=warmup.PARTS)")

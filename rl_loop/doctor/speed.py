@@ -68,9 +68,12 @@ def _player(patient: Patient) -> tuple[Evaluator, str, str]:
 
         where = str(dataclasses.replace(plan, replicas=1))
         return Accelerator(plan)(model), where, plan.precision
-    from minigo.inference.cpu_evaluator import CpuEvaluator
+    from minigo.inference import cpu_evaluator
+    from rl_loop.evaluation.evaluators import on_cpu
 
-    return CpuEvaluator(model), "the CPU kernel", "float32"
+    evaluator = cpu_evaluator.in_precision(model, on_cpu(patient.device.precision))
+    precision = evaluator.precision_on(model.config.board_size)
+    return evaluator, f"the CPU kernel in {precision}", precision
 
 
 def sweep(patient: Patient) -> Finding:
@@ -117,7 +120,7 @@ def _precisions(patient: Patient) -> list[str]:
     plan, half = patient.plan, "float16" if patient.plan.device in ("gpu", "ipu") else "bfloat16"
     lacks_half = half == "bfloat16" and patient.plan.runs_on_cpu and runtime.is_old_keras()
     others = ["float32"] if lacks_half else ["float32", half]
-    is_chosen = patient.device.precision != "auto"
+    is_chosen = patient.device.precision not in ("auto", "int8")
     return list(dict.fromkeys([plan.precision, *(() if is_chosen else others)]))
 
 

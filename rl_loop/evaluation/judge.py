@@ -38,6 +38,7 @@ class Judge:
             loop.gpus[0] if loop.gpus else None,
             loop.custom,
             keras_backend=loop.device.keras_backend,
+            precision=loop.device.precision,
             threads=loop.training.train_threads,
         )
         self._rng = rng

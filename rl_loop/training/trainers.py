@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Protocol
 import dual_net
 from dual_net import custom_file, entry_points
 from dual_net.config import DeviceConfig, EstimatorConfig
-from dual_net.devices import gpu, tpu
+from dual_net.devices import cpu, gpu, tpu
 from dual_net.devices.plan import Plan
+from minigo import warmup
 from minigo.architecture import NetworkConfig
 from minigo.model_file import Model
 from preprocessing.schema import Examples
@@ -98,8 +99,18 @@ class TrainingSetup:
         self._plan: Plan | None = None
         has_accelerator = config.gpus or device.use_tpu or device.use_ipu
         if has_accelerator or device.keras_backend == "jax" or config.custom:
-            self._plan = hardware.open_device(device, config.training)
+            self.open()
         self.code = custom_file.run(config.custom)
+
+    def open(self) -> None:
+        """Opens the device now, if it is not open yet."""
+        self._plan = self._plan or hardware.open_device(self._device, self._config.training)
+
+    def kernel_parts(self) -> tuple[str, ...]:
+        """Those of `minigo.warmup.PARTS` that the run will use."""
+        is_on_cpu = not self._interpreter and (self._plan is None or self._plan.device == "cpu")
+        trains = is_on_cpu and cpu.wants_kernels(self._device) and not self.code.trunk
+        return tuple(warmup.PARTS) if trains else warmup.PLAYING
 
     def __str__(self) -> str:
         return str(self._interpreter or self._plan or "the CPU")

@@ -33,6 +33,8 @@ class ProducerConfig:
     custom: CustomFile | None = None
     keras_backend: str = DeviceConfig.keras_backend  # for a custom trunk on the CPU
     run_dir: str | None = None  # the run that it writes into, which it must never make anew
+    precision: str = DeviceConfig.precision  # on the CPU
+    has_custom_trunk: bool = False
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

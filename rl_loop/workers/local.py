@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 from preprocessing import file_queue
-from rl_loop import hardware
+from rl_loop.evaluation import evaluators
 from rl_loop.workers.config import ProducerConfig
 from rl_loop.workers.pool import Pool
 from rl_loop.workers.producer import Output
@@ -92,7 +92,11 @@ class LocalWorkers(Pool):
 
     def __str__(self) -> str:
         gpus = {str(w.config.gpu): w.config.gpu for w in self.workers if w.config.gpu}
-        return f"{len(self.workers)}, on {hardware.describe(list(gpus.values()))}"
+        if not self.workers:
+            return "0"
+        first = self.workers[0].config
+        place = evaluators.describe(list(gpus.values()), first.precision, first.has_custom_trunk)
+        return f"{len(self.workers)}, on {place}"
 
     def _start(self, config: ProducerConfig) -> _Process:
         return _Process(config, self._pace.allowance(self._count), self._pace.niceness)

@@ -20,6 +20,7 @@ import numpy as np
 from dual_net.config import DeviceConfig
 from minigo import errors, resignation, warmup
 from minigo.game import TrainingGame
+from minigo.inference.integer.evaluator import IntegerEvaluator
 from minigo.model_file import Model
 from minigo.selfplay import SelfPlay
 from rl_loop import hardware
@@ -31,6 +32,8 @@ from rl_loop.workers.publisher import Publisher
 _MAX_SHARD_SECONDS = 30.0
 # While its queue is slow or away, a worker plays on until it holds this many shards.
 MAX_BACKLOG = 16
+# However fast the trainer is, a worker spends at most this share of its time on finding scales.
+_CALIBRATION_SHARE = 0.02
 READOUTS_KEY = "num_readouts"  # in the weights that a loop hands out
 
 
@@ -66,6 +69,7 @@ def evaluator_factory(config: ProducerConfig) -> EvaluatorFactory:
         config.gpu,
         config.custom,
         keras_backend=config.keras_backend,
+        precision=config.precision,
         threads=0 if config.gpu else 1,
     )
 
@@ -133,20 +137,29 @@ class _ModelFollower:
         self._supervisor = supervisor
         self._make_evaluator = evaluator_factory(config)
         self._model: Model | None = None
+        self._kept_until = 0.0
         self._config, self._rng = config, rng
         self._search = config.search
         self.resign_threshold = config.search.resign_threshold
 
     def next_move(self, group: SelfPlay, pool: concurrent.futures.Executor) -> _Move:
         """Starts a step, with the latest weights and the settings that came with them."""
-        model = self._supervisor.latest_model()
-        if model is not self._model:
-            self._model, self._evaluator = model, self._make_evaluator(model)
-            self._follow(PlayOrders.of(model))
+        if time.monotonic() >= self._kept_until:
+            model = self._supervisor.latest_model()
+            if model is not self._model:
+                self._take(model)
         if group.readouts != self._search.num_readouts:  # It needs other trees, and starts anew.
             group = SelfPlay(self._config.selfplay, self._search, self._rng.spawn(1)[0])
         group.resign_threshold = self.resign_threshold
-        return group, pool.submit(group.step, self._evaluator, f"minigo, step {model.step}")
+        return group, pool.submit(group.step, self._evaluator, f"minigo, step {self._step}")
+
+    def _take(self, model: Model) -> None:
+        self._model, self._step = model, model.step
+        self._evaluator = evaluator = self._make_evaluator(model)
+        self._follow(PlayOrders.of(model))
+        if isinstance(evaluator, IntegerEvaluator):
+            seconds = evaluator.calibration_seconds(self._config.selfplay.board_size)
+            self._kept_until = time.monotonic() + seconds / _CALIBRATION_SHARE
 
     def _follow(self, orders: PlayOrders) -> None:
         own = self._config.search.resign_threshold

@@ -141,5 +141,7 @@ def _orders(run: RunDirectory, config: LoopConfig) -> ProducerConfig:
         bigtable=config.bigtable,
         custom=config.custom,
         keras_backend=config.device.keras_backend,
+        has_custom_trunk=bool(config.network.custom_trunk),
         run_dir=str(run.root),
+        precision=config.device.precision,
     )
