@@ -55,6 +55,7 @@ class Estimator:
         # Graphcore sums the replicas' gradients, but hides them from Keras, which would divide.
         self._loss_share = 1 / plan.replicas if plan.graphcore else 1.0
         training = config.training
+        self.kernel_threads = training.train_threads  # It may be moved between steps.
         with plan.scope():
             l2_strength = training.sgd.l2_strength if training.sgd else 0.0
             self._network = network.build(
@@ -211,8 +212,9 @@ class Estimator:
     def _step_through_kernels(self) -> Callable[[Any], Any]:
         from dual_net import kernel_trunk  # It needs TensorFlow.
 
-        threads = self.config.training.train_threads
-        twin = kernel_trunk.twin(self._model, self._variables, self.config.network, threads)
+        twin = kernel_trunk.twin(
+            self._model, self._variables, self.config.network, lambda: self.kernel_threads
+        )
         return kernel_trunk.train_step(self._model, twin)
 
     def _fits(

@@ -24,19 +24,20 @@ _READINGS = 3  # as in `minigo.backprop.trunk.Readings`
 class _Passes:
     """The kernels as two functions of arrays, with weights and statistics in a fixed order."""
 
-    def __init__(self, config: NetworkConfig, threads: int) -> None:
+    def __init__(self, config: NetworkConfig, threads: Callable[[], int]) -> None:
         names = [name for x in architecture.describe(config)[:-1] for name in x.weights()]
         self.trained = [name for name in names if "/moving_" not in name]
         self.averaged = [name for name in names if "/moving_" in name]
         self._names = [*self.trained, "projections"]
-        self._new_trunk = functools.lru_cache(maxsize=1)(
-            lambda boards: kernels.training_trunk(config, boards, threads)
-        )
+        self._threads = threads
+        # A loop goes back and forth between two numbers of threads.
+        self._trunk_for = functools.lru_cache(2)(functools.partial(kernels.training_trunk, config))
         self._ticket = 0  # of the forward pass whose activations the kernels hold
 
     def forward(self, planes: np.ndarray, komi: np.ndarray, *weights: np.ndarray) -> list[Any]:
         """The readings, the statistics, and a ticket for `backward`."""
-        self._trunk, self._ticket = self._new_trunk(len(planes)), self._ticket + 1
+        self._trunk = self._trunk_for(len(planes), self._threads())
+        self._ticket += 1
         self._readings, found = self._trunk.forward(planes, komi, dict(zip(self._names, weights)))
         statistics = np.stack([found[name] for name in self.averaged])
         return [*self._readings, statistics, np.int64(self._ticket)]
@@ -111,9 +112,12 @@ class _KernelTrunk(keras.Operation):
 
 
 def twin(
-    model: keras.Model, variables: Mapping[str, Any], config: NetworkConfig, threads: int
+    model: keras.Model,
+    variables: Mapping[str, Any],
+    config: NetworkConfig,
+    threads: Callable[[], int],
 ) -> keras.Model:
-    """The model for training only, on up to `threads` threads (0: one for each core)."""
+    """The model for training only. Each step asks for its most `threads` (0: one for each core)."""
     features = model.get_layer("policy_conv" if config.is_minigo else "move_head").input
     readers = [layer for layer in model.layers if layer.input is features]
     trunk = _KernelTrunk(model, variables, readers, _Passes(config, threads))

@@ -192,7 +192,10 @@ def _training(define: Definer) -> None:
     for target in ("value", "score", "ownership"):
         define.number(f"{target}_cost_weight", 0, None, f"The weight of the {target} loss.")
     define.integer(
-        "train_threads", 0, 4096, "The trainer's threads; 0 is all cores, or half in a loop."
+        "train_threads",
+        0,
+        4096,
+        "The trainer's threads; 0 is all cores, or half in a loop that keeps up.",
     )
     define.integer("steps_to_train", 1, None, "Steps to make. Default: one pass over the data.")
     define.integer("num_examples", 1, None, "Examples to train on, instead of --steps_to_train.")
@@ -286,8 +289,8 @@ def _loop(define: Definer) -> None:
         "none",
     )
     define.integer("generation", 0, None, "The generation to go back to.")
-    define.integer("games_per_generation", 1, None, "Games between models.", 400)
-    define.number("sample_reuse", 0.01, 1000, "Examples trained for each position played.", 1.5)
+    define.integer("games_per_generation", 1, None, "Games between models.", 600)
+    define.number("sample_reuse", 0.01, 1000, "Examples trained for each position played.", 3.0)
     define.number(
         "false_resign_pct",
         0,

@@ -107,3 +107,4 @@ class LoopConfig:
     stall_seconds: float = 600.0
     custom: CustomFile | None = None
     stage_readouts: StageReadouts = StageReadouts()  # noqa: RUF009 (a tuple)
+    catch_up_threads: int = 0  # of the training kernels while games pile up; 0: the usual number

@@ -136,7 +136,7 @@ def advance(parts: Parts, should_stop: Callable[[], bool]) -> None:
             with state.timing("waiting"):
                 games.wait()
         case Action.TRAIN:
-            learner.train()
+            learner.train(games.backlog)
         case Action.CLOSE_GENERATION:
             if pacer.is_last_generation():
                 games.stop()

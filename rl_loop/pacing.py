@@ -108,6 +108,11 @@ class Pacer:
         slack = _MAX_LEADS_BEHIND * max(self.lead, 2 * workers) + burst
         return max(0, int(backlog - self._least_backlog) - slack)
 
+    def training_threads(self, backlog: int) -> int:
+        """More threads waste a little, but less than workers would by pausing for the trainer."""
+        config, is_behind = self._config, 2 * backlog >= self.lead
+        return (is_behind and config.catch_up_threads) or config.training.train_threads
+
     def is_last_generation(self) -> bool:
         return self._state.generation + 1 == self._config.iterations
 

@@ -13,19 +13,10 @@ import numpy as np
 
 from minigo.go import reading_board
 from minigo.go.board import LADDER_CHOICES, LADDER_DEPTH, NUM_CELLS
-from minigo.go.point_sets import (
-    Layout,
-    PointSet,
-    Stack,
-    count,
-    first_cell,
-    load,
-    on_stack,
-    only_if,
-    without_first,
-)
+from minigo.go.point_sets import Layout, PointSet, count, first_cell, load, only_if, without_first
 from minigo.go.reading_board import ReadingBoard, chain_at, liberties
 from minigo.jit import inline_kernel, signed, view_kernel
+from minigo.stack import Stack, on_stack
 
 _WON = -1  # In place of a number of choices: the player to move needs none.
 _MAX_MOVES_READ = 200  # After that the prey counts as safe.

@@ -1,4 +1,4 @@
-"""Sets of points as the bits of one wide integer, which kernels keep in registers.
+"""Sets of points as bits, which kernels keep in registers.
 
 A `Layout` says which bit stands for which cell. A kernel that is given one is compiled for its
 width: two words up to 11x11, and six beyond. Sets have `& | ~ ==`, and are true unless empty. Under
@@ -21,7 +21,6 @@ from minigo.jit import inline_kernel, signed, unsigned
 
 PointSet = Any
 _WORD = ir.IntType(64)
-Stack = Any  # From `on_stack`.
 
 
 class Layout(NamedTuple):
@@ -74,11 +73,6 @@ def without_first(points: PointSet) -> PointSet:
 def only_if(condition: bool, points: PointSet) -> PointSet:
     """The set or an empty one, without a branch."""
     return points if condition else 0
-
-
-def on_stack(like: Any, length: int) -> Stack:
-    """Room for a constant number of such values, unset. It lasts until the kernel returns."""
-    return [None] * length
 
 
 @inline_kernel
@@ -162,9 +156,8 @@ def _type_load(context: Any) -> Any:
 
 @lower_builtin(load, types.Array, types.Integer)
 def _emit_load(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-    record = builder.gep(
-        context.make_array(signature.args[0])(context, builder, values[0]).data, values[1:]
-    )
+    table = context.make_array(signature.args[0])(context, builder, values[0])
+    record = builder.gep(table.data, [values[1]])
     kind = context.get_value_type(signature.return_type)
     return builder.load(builder.bitcast(record, kind.as_pointer()), align=8, typ=kind)
 
@@ -180,19 +173,3 @@ def _emit_only_if(context: Any, builder: ir.IRBuilder, signature: Any, values: A
     mask = builder.insert_element(points, builder.sext(condition, _WORD), _WORD(0))
     first_lane = ir.VectorType(ir.IntType(32), points.type.count)(None)
     return builder.and_(builder.shuffle_vector(mask, mask, first_lane), points)
-
-
-@type_callable(on_stack)
-def _type_on_stack(context: Any) -> Any:
-    def typer(like: Any, length: Any) -> Any:
-        is_constant = isinstance(length, types.IntegerLiteral)
-        return types.CPointer(types.unliteral(like)) if is_constant else None
-
-    return typer
-
-
-@lower_builtin(on_stack, types.Any, types.IntegerLiteral)
-def _emit_on_stack(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
-    with builder.goto_entry_block():
-        kind = context.get_data_type(signature.return_type.dtype)
-        return builder.alloca(kind, size=signature.args[1].literal_value)

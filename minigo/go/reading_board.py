@@ -14,8 +14,9 @@ import numpy as np
 
 from minigo.go import board as go
 from minigo.go.board import EMPTY, LADDER_DEPTH, NEIGHBOURS, NUM_CELLS, STRIDE, Board
-from minigo.go.point_sets import Layout, PointSet, Stack, is_sparse, load, on_stack, only_if
+from minigo.go.point_sets import Layout, PointSet, is_sparse, load, only_if
 from minigo.jit import inline_kernel, signed, unsigned, view_kernel
+from minigo.stack import Stack, on_stack
 
 NO_CHAIN = 0  # It has no stones and no halo.
 _CHAINS = NUM_CELLS + LADDER_DEPTH

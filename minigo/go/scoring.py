@@ -15,8 +15,8 @@ from minigo.go.board import (
     has_ended,
     play,
 )
-from minigo.go.point_sets import on_stack
 from minigo.jit import allocating_kernel, kernel, signed, unsigned
+from minigo.stack import on_stack
 
 
 @allocating_kernel

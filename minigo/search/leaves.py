@@ -13,9 +13,9 @@ from minigo.game import MAX_BOARD_SIZE
 from minigo.go import board as go
 from minigo.go import scoring
 from minigo.go.board import Board
-from minigo.go.point_sets import on_stack
 from minigo.jit import inline_kernel, kernel
 from minigo.search.tree import ROOT, Tree, back_up
+from minigo.stack import on_stack
 
 # An allowed move keeps a positive prior however much the network dislikes it.
 _MIN_LOGIT = -60.0

@@ -191,6 +191,7 @@ def build_config(settings: Settings) -> LoopConfig:
         training=configs.training(
             settings, train_threads=settings.train_threads or max(1, available_cores() // 2)
         ),
+        catch_up_threads=settings.train_threads or available_cores(),
         window=settings.build(WindowConfig),
         rating=_rating(settings, search),
         bigtable=configs.bigtable(settings),

@@ -28,9 +28,10 @@ class Learner:
         self._handout = handout
         self._rng = rng
 
-    def train(self) -> None:
-        """Makes the steps that the pacer allows, and at least one."""
+    def train(self, backlog: int = 0) -> None:
+        """Makes the steps that the pacer allows, and at least one, while `backlog` shards wait."""
         trainer, estimator = self.trainer, self.trainer.estimator
+        estimator.kernel_threads = self._pacer.training_threads(backlog)
         with self._state.timing("training"):
             before = estimator.step
             losses = trainer.train(

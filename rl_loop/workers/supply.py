@@ -45,6 +45,7 @@ class GameSupply:
         self.workers = workers
         self.window = training.window
         self.expect = expect
+        self.backlog = 0  # the shards that `take_games` left waiting
         self._training = training
         self._holdout = holdout
         self._housekeeper = housekeeper
@@ -62,7 +63,7 @@ class GameSupply:
         self._holdout.take_all()
         while pacer.wants_games(trainer, len(self.window)) and (positions := self._training.take()):
             pacer.earn(positions)
-        backlog = self._training.reader.backlog()
+        backlog = self.backlog = self._training.reader.backlog()
         self.workers.keep_pace(backlog)
         for _ in range(pacer.excess_shards(backlog, len(self.workers.workers))):
             if should_stop() or not self._training.take():

@@ -66,7 +66,7 @@ def test_outputs_gradients_and_averages_match_keras(monkeypatch, fields, boards,
     config = NetworkConfig(**fields)
     weights, stock = lively_model(config).weights, network.build(config)
     variables = network.named_variables(stock)
-    twin = kernel_trunk.twin(stock, variables, config, threads)
+    twin = kernel_trunk.twin(stock, variables, config, lambda: threads)
     assert "stem" not in [layer.name for layer in twin.layers]
     planes, komi = synthetic.positions(config, 2 * boards + 1)
     *earlier, inputs = (

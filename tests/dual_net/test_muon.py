@@ -6,11 +6,12 @@ from dual_net.compat import keras
 
 
 @pytest.mark.parametrize("shape", [(3, 3, 21, 16), (12, 40)])
-def test_a_matrix_steps_evenly_along_its_gradients_singular_directions(shape):
+@pytest.mark.parametrize("beside_kernels", [False, True])
+def test_a_matrix_steps_evenly_along_its_gradients_singular_directions(shape, beside_kernels):
     rng, variable, optimizer = (
         np.random.default_rng(0),
         keras.Variable(np.zeros(shape, "float32")),
-        muon.build(0),
+        muon.build(0, beside_kernels=beside_kernels),
     )
     gradient = np.float32(rng.normal(size=shape) * np.geomspace(0.1, 1, shape[-1]))
     optimizer.learning_rate.assign(0.01)
@@ -28,3 +29,20 @@ def test_a_head_steps_as_under_adam():
     optimizer.learning_rate.assign(0.01)
     optimizer.apply([keras.ops.convert_to_tensor(gradient)], [variable])
     np.testing.assert_allclose(variable.numpy(), -0.01 * np.sign(gradient), rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(16, 1), (16,), (3, 3, 21, 16)])
+def test_the_steps_beside_the_kernels_are_the_plain_ones(shape):
+    """The gradients have a low rank, where the shortcut through the Gram matrix is worst."""
+    rng = np.random.default_rng(0)
+    gradients = np.float32(rng.normal(size=(5, *shape[:-1], 1)) * rng.normal(size=shape[-1]))
+
+    def trained(beside_kernels):
+        variable = keras.Variable(np.full(shape, 0.01, "float32"))
+        optimizer = muon.build(0.03, beside_kernels=beside_kernels)
+        optimizer.learning_rate.assign(0.01)
+        for gradient in gradients:
+            optimizer.apply([keras.ops.convert_to_tensor(gradient)], [variable])
+        return variable.numpy()
+
+    np.testing.assert_allclose(trained(True), trained(False), atol=1e-5)

@@ -14,10 +14,10 @@ PEERS = ["tensorflow", "tensorflow_xla", "onnxruntime", "onnxruntime_int8"]
 @pytest.mark.parametrize(
     ("benchmark", "names"),
     [
-        ("inference", ["cpu_evaluator", "small_batches", *PEERS, "aot_library"]),
+        ("inference", ["cpu_evaluator", "small_batches", "float32", *PEERS, "aot_library"]),
         ("search", ["gumbel", "puct", "cpu_evaluator"]),
         ("selfplay", ["selfplay", "cpu_evaluator", *PEERS]),
-        ("train", ["loop", "bare_step", "bare_step_xla"]),
+        ("train", ["loop", "bare_step", "stock_layers", "bare_step_xla"]),
     ],
 )
 def test_each_benchmark_reports_its_rows(benchmark, names):

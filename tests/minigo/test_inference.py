@@ -128,7 +128,10 @@ from minigo.inference import staging
 if "REGISTERS" in os.environ:
     staging.WIDTH, staging.REGISTERS = map(int, os.environ["REGISTERS"].split())
 planes, komi = np.load(sys.argv[1]).values()
-np.save(sys.argv[2], minigo.load_model(sys.argv[3]).evaluate(planes, komi).policy_logits)
+from minigo.inference.integer import samples
+samples.on_board = lambda *_: (np.concatenate([planes[:1], planes]), np.r_[komi[:1], komi])
+evaluators = [minigo.load_model(sys.argv[3], precision) for precision in ("float32", "int8")]
+np.save(sys.argv[2], [each.evaluate(planes, komi).policy_logits for each in evaluators])
 assert "tensorflow" not in sys.modules
 """
 
@@ -157,4 +160,6 @@ def test_other_builds_of_the_kernel_agree(tmp_path, environment):
     done = run_process("-c", EVALUATE, *paths, program=[sys.executable], env=environment)
     assert done.returncode == 0, done.stderr
     expected = CpuEvaluator(model).evaluate(*inputs(3, 7)).policy_logits
-    np.testing.assert_allclose(np.load(paths[1]), expected, atol=1e-4)
+    exact, rounded = np.load(paths[1])
+    np.testing.assert_allclose(exact, expected, atol=1e-4)
+    assert 0 < np.abs(rounded - exact).max() < 0.1 * expected.std()

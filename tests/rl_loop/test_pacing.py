@@ -88,7 +88,7 @@ class Trainer:
 
     def __init__(self, world, steps_per_second):
         self._world, self._rate = world, steps_per_second
-        self.turns, self.saved_at = [], []
+        self.turns, self.threads, self.saved_at = [], [], []
         self.estimator = SimpleNamespace(
             step=0, save_checkpoint=lambda: self.saved_at.append(world.now)
         )
@@ -98,6 +98,7 @@ class Trainer:
 
     def train(self, sample, steps, progress):
         self.turns.append(steps)
+        self.threads.append(self.estimator.kernel_threads)
         self.estimator.step += steps
         self._world.wait(steps / self._rate)
         return {}
@@ -112,6 +113,8 @@ class World:
             **defaults | settings,
             games_per_shard=GAMES_IN_A_SHARD,
             selfplay=SimpleNamespace(parallel_games=8),
+            training=SimpleNamespace(train_threads=1),
+            catch_up_threads=2,
             stages=(),
         )
         self.now, self.lines = 1000.0, []
@@ -150,6 +153,12 @@ def test_each_generation_has_its_games_and_spends_all_that_they_earn(reuse, step
         assert 0 <= reuse * line["positions"] - line["examples"] < BATCH
     assert world.lines[-1]["generation"] == 6
     assert world.queue.waiting == 0  # The last generation counts the workers' last games.
+
+
+def test_only_a_trainer_that_falls_behind_takes_more_threads():
+    assert set(World(0.5, 1000, iterations=3).run().trainer.threads) == {1}
+    slow = World(2, 3, iterations=3).run().trainer.threads
+    assert (slow[0], slow[-2]) == (1, 2)
 
 
 def test_a_fast_trainer_waits_for_whole_turns_and_never_runs_ahead():

@@ -128,7 +128,14 @@ def test_the_pipeline_benchmarks_repeat_short_data_and_do_not_train(
 def test_the_ways_of_the_graph_benchmark_agree_on_the_loss(commands):
     flags = ("--preset=tiny", *TINY, "--train_batch_size=4", "--benchmark_seconds=0.01")
     rows = {row["name"]: row for row in commands.json("benchmark", "graph", *flags)["rows"]}
-    assert list(rows) == ["eager", "tf.function", "in_graph_loop", "autocluster", "jit_compile"]
+    assert list(rows) == [
+        "kernels",
+        "eager",
+        "tf.function",
+        "in_graph_loop",
+        "autocluster",
+        "jit_compile",
+    ]
     for row in rows.values():
         assert row["per_second"] > 0 <= row["compile_seconds"]
         assert row["loss"] == pytest.approx(rows["eager"]["loss"], rel=0.01)

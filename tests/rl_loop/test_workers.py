@@ -1,7 +1,9 @@
 """The pool's rules, a worker's backlog, and the actor's side of the exchange."""
 
 import dataclasses
+import functools
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from minigo import files, model_file
 from minigo.config import MatchConfig, SearchConfig, SelfPlayConfig
 from minigo.errors import MinigoError
+from minigo.inference.integer.evaluator import IntegerEvaluator
 from rl_loop.evaluation.matches import Pairing
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.workers import producer, weights
@@ -85,3 +88,23 @@ def test_weights_follow_a_run_and_outlast_a_briefly_unreadable_file(tmp_path, mo
     monkeypatch.setattr(weights, "_UNREADABLE_SECONDS", -1)
     with pytest.raises(MinigoError, match="damaged"):
         followed.latest()
+
+
+@pytest.mark.parametrize(("precision", "taken"), [("int8", [0, 0, 2]), ("float32", [0, 1, 2])])
+def test_a_worker_skips_weights_that_come_too_fast_to_find_scales_for(
+    monkeypatch, precision, taken
+):
+    now, steps = [0.0], []
+    monkeypatch.setattr(producer, "time", types.SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr(IntegerEvaluator, "calibration_seconds", lambda self, size: 0.1)
+    model, config = model_file.untrained(TINY, 0), orders(precision=precision)
+    supervisor = types.SimpleNamespace()
+    pool = types.SimpleNamespace(submit=lambda _, evaluator, name: steps.append(evaluator.step))
+    follower = producer._ModelFollower(config, supervisor, np.random.default_rng(0))
+    for step, seconds in enumerate([0.0, 4.9, 5.1]):
+        now[0], supervisor.latest_model = (
+            seconds,
+            functools.partial(dataclasses.replace, model, step=step),
+        )
+        follower.next_move(types.SimpleNamespace(readouts=2), pool)
+    assert steps == taken
