@@ -274,7 +274,9 @@ class Variable:
 
     @property
     def value(self) -> Value:
-        return _Traced(_builders[-1].load(self._slot), self._dtype) if _builders else self._slot
+        if not _builders:
+            return self._slot.copy()  # NumPy's += works in place, and variables may start alike.
+        return _Traced(_builders[-1].load(self._slot), self._dtype)
 
     @value.setter
     def value(self, new: Value) -> None:

@@ -104,7 +104,7 @@ def test_new_readouts_leave_each_stage_its_network_and_its_reuse(tmp_path, prese
             assert (new.network, new.sample_reuse) == (old.network, old.sample_reuse)
 
     later = by_stage(stored.start("--grow=0:3x32:16,9:4x32:48"))
-    assert [(x.search.num_readouts, x.sample_reuse) for x in later] == [(16, 1.5), (48, 4.5)]
+    assert [(x.search.num_readouts, x.sample_reuse) for x in later] == [(16, 3), (48, 9)]
 
 
 def test_a_new_run_with_its_own_readouts_still_grows(tmp_path):

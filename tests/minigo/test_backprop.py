@@ -22,7 +22,7 @@ weights = {**architecture.random_weights(config, 0), trunk.PROJECTIONS: np.ones(
 planes, komi = synthetic.positions(config, 5)
 both = trunk.Trunk(config, boards=5, threads=2)
 readings, _ = both.forward(planes, komi[:, None], weights)
-np.savez(sys.argv[1], **readings._asdict(), **both.backward(readings))
+np.savez(sys.argv[1], *readings, **both.backward(readings))
 """
 
 

@@ -1,5 +1,7 @@
 import collections
 import contextlib
+import random
+import zlib
 
 import numpy as np
 import pytest
@@ -116,6 +118,21 @@ def test_planes_match_the_naive_ones():
             assert (position.planes() == naive.planes()).all()
             used |= naive.planes().any(axis=(0, 1))
     assert used.all()
+
+
+@pytest.mark.parametrize(
+    ("size", "checksum"), [(9, 0xC1D30113), (11, 0xEFDDF3CC), (12, 0x64D3ED6C), (19, 0x401FC427)]
+)
+def test_planes_keep_the_values_that_stored_models_learned_from(size, checksum):
+    """The checksums are those of the first release. A set of points grows from 11x11 to 12x12."""
+    rng, found = random.Random(size), 0
+    for _ in range(3):
+        position = Position(size)
+        while not position.is_over():
+            found = zlib.crc32(position.planes().tobytes(), found)
+            moves = np.flatnonzero(position.legal_moves()[:-1]).tolist() or [size * size]
+            position.play(moves[int(rng.random() * len(moves))])
+    assert found == checksum
 
 
 @pytest.mark.parametrize(("breaker", "works"), [(".", True), ("O", False), ("X", True)])
