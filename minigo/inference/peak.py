@@ -14,13 +14,14 @@ _ROUNDS = 1 << 20
 
 @staged
 def _multiply_and_add(memory: Value, rounds: Value) -> None:
-    factor, term = staging.load(memory, 0, WIDTH), staging.load(memory, WIDTH, WIDTH)
-    chains = [staging.Variable(staging.splat(0.0, WIDTH)) for _ in range(_CHAINS)]
+    # Each chain starts from its own part of the memory, so that the compiler cannot merge them.
+    chains = [
+        staging.Variable(staging.load(memory, index * WIDTH, WIDTH)) for index in range(_CHAINS)
+    ]
+    factor = staging.load(memory, _CHAINS * WIDTH, WIDTH)
     for _ in staging.loop(rounds):
-        # Each chain takes another's sum, so that the compiler cannot merge them.
-        sums = [chain.value for chain in chains]
-        for index, chain in enumerate(chains):
-            chain.value = sums[index - 1] * factor + (factor if index else term)
+        for chain in chains:
+            chain.value = chain.value * factor + factor
     for index, chain in enumerate(chains):
         staging.store(memory, index * WIDTH, chain.value)
 
@@ -32,7 +33,7 @@ def _run(memory: np.ndarray, rounds: int) -> None:
 
 def burst() -> int:
     """A millisecond or two of multiply-adds in registers. Returns its floating-point operations."""
-    _run(np.full(_CHAINS * WIDTH, 0.5, np.float32), _ROUNDS)
+    _run(np.full((_CHAINS + 1) * WIDTH, 0.5, np.float32), _ROUNDS)
     return 2 * _ROUNDS * _CHAINS * WIDTH
 
 
