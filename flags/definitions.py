@@ -30,6 +30,7 @@ CLEARABLE = (
     "lr_rates",
     "lr_boundaries",
 )
+DEFAULTS_VARIANT = "defaults"  # What `--variant=` says: the variant that changes no flag.
 _MAX_READOUTS = 1_000_000
 
 
@@ -50,6 +51,7 @@ def new_registry() -> flags.FlagValues:
         ("Input", _input, InputConfig()),
         ("Loop", _loop, WindowConfig()),
         ("Matches", _matches, None),
+        ("Experiments", _experiments, None),
         ("Storage", _storage, None),
         ("Bigtable", _bigtable, BigtableConfig),
         ("Ray", _ray, None),
@@ -76,20 +78,29 @@ def _general(define: Definer) -> None:
 
 
 def _paths(define: Definer) -> None:
-    define.string("base_dir", "The run directory. `loop` creates it, or continues its run.")
+    define.string(
+        "base_dir", "The folder of a run or an experiment, which is created or continued."
+    )
     define.string(
         "load_file",
         "A model file, a run directory for its newest model, or `bundled` for the trained 9x9 "
         "model that comes with minigo.",
     )
-    define.string("export_path", "Where to write the model.")
+    define.string("export_path", "Where to write the model, or the scale.")
     define.string("work_dir", "The folder of the checkpoint that training starts from and updates.")
     define.string("selfplay_dir", "The folder for training records.")
     define.string("holdout_dir", "The folder for held-out records. Without it none are held out.")
     define.string("output_dir", "The folder for the records that are written.")
-    define.string("report_path", "The HTML file to write. Default: one in the first run's folder.")
+    define.string(
+        "report_path",
+        "The page to write, or an .svg file for the runs' pooled curve. Default: a page in the "
+        "first run's folder.",
+    )
     define.string("sgf_dir", "The folder for an SGF file of each game.")
-    define.string("eval_sgf_dir", "The folder for an SGF file of each game of the match.")
+    define.string(
+        "eval_sgf_dir",
+        "The folder for an SGF file of each game. A tournament keeps its scores there too.",
+    )
 
 
 def _network(define: Definer) -> None:
@@ -309,7 +320,7 @@ def _matches(define: Definer) -> None:
     define.integer("num_evaluation_games", 1, 1_000_000, "Games in a match.", 32)
     define.integer("num_eval_readouts", 1, _MAX_READOUTS, "Readouts in the loop's matches.", 16)
     define.integer("opening_moves", 0, 8, "Random moves that open each pair of games.", 2)
-    define.number("eval_share", 0, 0.5, "The share of compute for rating; 0 is none.", 0.1)
+    define.number("eval_share", 0, 0.5, "The share of compute for rating; 0 is none.", 0.05)
     define.number(
         "gating_win_rate", 0, 1, "The score a model needs to take over self-play; 0 is no gate.", 0
     )
@@ -318,6 +329,21 @@ def _matches(define: Definer) -> None:
         "An outside opponent: gnugo[:LEVEL], katago[:VISITS], gtp:COMMAND or a model. Repeatable.",
     )
     define.number("gtp_timeout", 0.01, 1e6, "Seconds that a GTP engine may take to answer.", 60.0)
+    define.string(
+        "sprt", "LOW,HIGH: stop once a sequential test can tell which of these leads in Elo A has."
+    )
+    define.number("rating_margin", 5, 1000, "Play until each 95% interval is ± this many Elo.", 60)
+    define.integer("max_games", 2, 1_000_000, "The most games of one player in a tournament.", 4000)
+
+
+def _experiments(define: Definer) -> None:
+    define.texts("variant", "Flags to try, in one word. Repeatable; the first is the baseline.")
+    define.integer("seeds", 1, 100, "Runs of each variant.", 3)
+    define.string("branch_from", "A run that every trial continues, in a copy.")
+    define.texts("frozen", "Record files, or a run, that all trials train on. Repeatable.")
+    define.integer(
+        "cores_per_trial", 1, 4096, "Trials run side by side on so many cores each. Default: all."
+    )
 
 
 def _storage(define: Definer) -> None:

@@ -13,7 +13,7 @@ from typing import Collection, Iterator, NamedTuple, Sequence
 from absl import flags
 
 from flags import from_minigo
-from flags.definitions import CLEARABLE
+from flags.definitions import CLEARABLE, DEFAULTS_VARIANT
 from minigo.errors import InputError
 
 MAX_FLAG_FILE_BYTES = 1 << 20
@@ -85,6 +85,8 @@ class Parser:
                 f"did you mean --{close[0]}?" if close else f"see `minigo {self._command} --help`"
             )
             raise InputError(f"unknown flag --{name[:80]}; {hint}")
+        if equals and name == "variant":
+            return name, " ".join(value.splitlines()).strip() or DEFAULTS_VARIANT
         if equals and name in (*CLEARABLE, *from_minigo.MAY_BE_EMPTY):
             return name, value
         value = value if equals else next(rest, "")

@@ -148,6 +148,11 @@ class Settings(ChangedInPlace):
         values = {x: (value_of(x, stored.get(x)), getattr(self, x)) for x in self._own_names}
         return {x: (_as_text(old), _as_text(new)) for x, (old, new) in values.items() if old != new}
 
+    def changes_against(self, other: Settings) -> dict[str, tuple[str | None, str | None]]:
+        """As `changes_from`, for other settings of the same command."""
+        values = {name: (getattr(other, name), getattr(self, name)) for name in self._own_names}
+        return {x: (_as_text(old), _as_text(new)) for x, (old, new) in values.items() if old != new}
+
     def inheriting(self, flag_file: Path, names: Sequence[str]) -> Settings:
         """With some of a stored run's flags under the given ones."""
         stored = self._parser.flag_file(flag_file)

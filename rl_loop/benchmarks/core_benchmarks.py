@@ -85,6 +85,11 @@ def _evaluating(evaluator: Evaluator, planes: np.ndarray) -> Job:
     return lambda: len(evaluator.evaluate(planes).value)
 
 
+def evaluation_job(evaluator: Evaluator, model: Model) -> Job:
+    """Evaluates a batch of random planes that fit the model."""
+    return _evaluating(evaluator, _planes(model))
+
+
 def _peer_jobs(model: Model, planes: np.ndarray) -> dict[str, Job]:
     floats = planes.astype(np.float32)
     runs = {

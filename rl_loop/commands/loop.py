@@ -21,7 +21,7 @@ from rl_loop import console, hardware, loop, signals, stages
 from rl_loop.commands import loop_settings
 from rl_loop.config import LoopConfig, RatingConfig, Stage, StorageConfig, available_cores
 from rl_loop.evaluation import anchors
-from rl_loop.report import verdict
+from rl_loop.report import strength, verdict
 from rl_loop.run import game_source, log, repair, rollback
 from rl_loop.run.heartbeat import Heartbeat
 from rl_loop.run.metrics import Metrics
@@ -92,8 +92,8 @@ def run(settings: Settings, tells_verdict: bool = True) -> dict[str, Any]:
         if tells_verdict:
             verdict.tell(directory, config, state, history)
     result: dict[str, Any] = {**state.totals(), "model": str(directory.model(state.generation))}
-    if history and (last := history[-1])["matches"]:
-        result.update(elo=last["elo"], elo_low=last["elo_low"], elo_high=last["elo_high"])
+    if history and history[-1]["matches"]:
+        result |= strength.facts(history)
     return result
 
 

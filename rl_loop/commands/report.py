@@ -1,6 +1,7 @@
 """Writes one HTML page about a run: its verdict, alarms, curves and recent games.
 
-Further RUNs are drawn on the same charts.
+Further RUNs are drawn on the same charts. With a --report_path that ends in .svg, it draws the
+runs' pooled learning curve instead.
 """
 
 import os
@@ -11,7 +12,7 @@ from flags.settings import Settings
 from minigo import files
 from minigo.errors import InputError
 from rl_loop import console
-from rl_loop.report import page
+from rl_loop.report import curve, page
 from rl_loop.report.runs import Run
 from rl_loop.run import events
 from rl_loop.run.run_directory import RunDirectory
@@ -31,10 +32,13 @@ def run(settings: Settings) -> dict[str, Any]:
     runs = [_read(RunDirectory(root)) for root in roots]
     first = runs[0].directory
     path = settings.path("report_path") or (first.comparison if runs[1:] else first.report)
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise InputError(f"--report_path={path} must end in .html")
+    if path.suffix.lower() not in (".html", ".htm", ".svg"):
+        raise InputError(f"--report_path={path} must end in .html or .svg")
     files.require_writable_file(path)
-    page.write(runs, path, console.note)
+    if path.suffix.lower() == ".svg":
+        curve.write(runs, path)
+    else:
+        page.write(runs, path, console.note)
     for each in runs:
         console.say(f"{each.name}: {each.verdict}.")
     console.say(f"The report is {path}")

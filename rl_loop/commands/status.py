@@ -12,9 +12,11 @@ from tqdm import tqdm
 from flags.settings import Settings
 from minigo.errors import InputError
 from rl_loop import console
-from rl_loop.evaluation import standings
+from rl_loop.evaluation import standings, trend
+from rl_loop.report import strength
 from rl_loop.report.overview import Overview
 from rl_loop.run import disk_use
+from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.status import Status
 
@@ -34,7 +36,7 @@ def run(settings: Settings) -> dict[str, Any]:
     facts = {**_facts(overview), **_disk(overview), "alarms": [alarm.name for alarm in raised]}
 
     console.say(f"{directory.root}: {overview.outlook}\n")
-    for label, text in _rows(facts).items():
+    for label, text in _rows(facts, overview.history).items():
         console.say(f"  {label:12}{text}")
     console.say(f"  {'Alarms':12}{', '.join(facts['alarms']) or 'none'}")
     for alarm in raised:
@@ -67,8 +69,7 @@ def _facts(overview: Overview) -> dict[str, Any]:
     }
     if rated := standings.last_rated(history):
         facts["rated_generation"] = rated["generation"]
-        facts.update(elo=rated["elo"], elo_low=rated["elo_low"], elo_high=rated["elo_high"])
-    return facts
+    return facts | strength.facts(history)
 
 
 def _disk(overview: Overview) -> dict[str, int]:
@@ -84,7 +85,7 @@ def _disk(overview: Overview) -> dict[str, int]:
     }
 
 
-def _rows(facts: dict[str, Any]) -> dict[str, str]:
+def _rows(facts: dict[str, Any], history: list[Metrics]) -> dict[str, str]:
     rows = {
         "State": facts["state"],
         "Generation": f"{facts['generation']:,}, after {tqdm.format_interval(facts['seconds'])}",
@@ -93,11 +94,13 @@ def _rows(facts: dict[str, Any]) -> dict[str, str]:
         "evaluations and {examples_per_second:,.0f} trained examples a second".format(**facts),
         "Rating": "none yet",
     }
-    if "elo" in facts:
-        rows["Rating"] = (
-            "{elo:.0f} Elo above random play (95%: {elo_low:.0f} to {elo_high:.0f}), at "
-            "generation {rated_generation}".format(**facts)
-        )
+    if line := standings.last_rated(history):
+        rows["Rating"] = f"generation {line['generation']} is {strength.describe_rating(line)}"
+        if expected := strength.describe_expected_scores(line):
+            rows["Expected"] = expected
+        if gain := trend.gain(history):
+            rows["Gain"] = f"{gain.lead} since half its age"
+        rows["Verdict"] = strength.headline(history)
     if facts["pid"]:
         rows["Loop"] = "process {pid} on {host}".format(**facts)
         rows["Workers"] = f"{facts['workers']} of its own are alive"

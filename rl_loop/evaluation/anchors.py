@@ -14,6 +14,7 @@ from rl_loop import console
 from rl_loop.config import RatingConfig
 from rl_loop.evaluation import arena, players, ratings
 from rl_loop.evaluation.evaluators import EvaluatorMaker
+from rl_loop.evaluation.standings import anchor_results as results
 from rl_loop.run import metrics
 from rl_loop.run.metrics import MatchResult, Metrics
 
@@ -78,20 +79,14 @@ def seconds_spent(history: list[Metrics]) -> float:
     return history[-1].get("anchor_seconds", 0.0) if history else 0.0
 
 
-def results(history: list[Metrics]) -> dict[str, list[tuple[Metrics, Score]]]:
-    """For each anchor, the generations that played it, oldest first, with their scores."""
-    found: dict[str, list[tuple[Metrics, Score]]] = {}
-    for line in history:
-        for match in matches_of(line):
-            found.setdefault(str(match["opponent"]), []).append((line, Score.of(match)))
-    return found
-
-
-def levels(history: list[Metrics]) -> dict[str, Rating]:
-    """Each anchor on the run's own scale, taking the generations' ratings as they are."""
+def levels(history: list[Metrics], key: str = "elo") -> dict[str, Rating]:
+    """Each anchor among the generations that have a rating under `key`, taken as it is."""
     return {
         name: ratings.rate_among(
-            [(line["elo"], score.flipped) for line, score in played[-_GENERATIONS_IN_A_LEVEL:]]
+            [
+                (metrics.numbers(line)[key], score.flipped)
+                for line, score in played[-_GENERATIONS_IN_A_LEVEL:]
+            ]
         )
-        for name, played in results(history).items()
+        for name, played in results([line for line in history if key in line]).items()
     }

@@ -44,6 +44,13 @@ def gnugo(level: str) -> list[str]:
     return [program, *_GNUGO_OPTIONS.split(), "--level", level]
 
 
+def other_network(player: str) -> str:
+    """The network of a KataGo player, unless it is the usual one. Otherwise this is empty."""
+    network = os.environ.get("KATAGO_MODEL", "")
+    is_usual = Path(network).match(Path(_KATAGO_NETWORK).name)
+    return network if player.startswith("katago:") and not is_usual else ""
+
+
 def katago(visits: str) -> list[str]:
     if not (visits.isdecimal() and len(visits) < 9 and 1 <= int(visits) <= _MAX_VISITS):
         raise InputError(f"katago:{visits[:20]} must give from 1 to {_MAX_VISITS:,} visits")

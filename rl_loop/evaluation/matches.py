@@ -9,7 +9,7 @@ import numpy as np
 from minigo.config import MatchConfig, SearchConfig
 from minigo.match.score import Score
 from minigo.model_file import Model
-from rl_loop.evaluation import arena, players
+from rl_loop.evaluation import arena, players, scale
 from rl_loop.evaluation.evaluators import EvaluatorMaker
 
 
@@ -21,6 +21,7 @@ class Pairing(NamedTuple):
     match: MatchConfig
     search: SearchConfig
     rng: np.random.Generator
+    reference: str | None = None  # a reference player, in place of `second`
 
     def split(self, parts: int) -> list["Pairing"]:
         """Into at most `parts` matches, with each pair of games kept together."""
@@ -43,4 +44,6 @@ class Pairing(NamedTuple):
             else players.random_entrant()
             for model in (self.first, self.second)
         )
+        if self.reference:
+            second = players.reference_entrant(scale.find_reference(self.reference))
         return arena.run_match(first, second, self.match, self.rng, should_stop=should_stop)

@@ -1,5 +1,6 @@
 """Who can play in a match: a model, random moves, or another program through GTP."""
 
+import math
 import shlex
 from collections.abc import Callable
 from pathlib import Path
@@ -19,8 +20,10 @@ from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.match.movers import RESIGN, Mover, RandomMover, SearchMover
 from minigo.model_file import Model
 from minigo.search import batch
-from rl_loop.evaluation import engines
+from rl_loop.evaluation import engines, scale
 from rl_loop.evaluation.evaluators import EvaluatorMaker
+
+_COST_OF_A_READOUT = 15_000  # apart from the network
 
 
 class Entrant(NamedTuple):
@@ -107,6 +110,35 @@ def loaded_entrant(
     return Entrant(name, start, max_games, model.config)
 
 
+def reference_entrant(reference: scale.Reference) -> Entrant:
+    """It plays in float32 with its own search, whatever the flags say."""
+    if reference.search is None:
+        return random_entrant()
+    return loaded_entrant(reference.load(), reference.name, reference.search, CpuEvaluator)
+
+
+def move_cost(model: Model | None, search: SearchConfig | None) -> float:
+    """Roughly the time for a move, counted in the weights that a network would go through."""
+    if model is None or search is None:
+        return _COST_OF_A_READOUT
+    weights = sum(weight.size for weight in model.weights.values())
+    return (search.num_readouts + 1) * (weights + _COST_OF_A_READOUT)
+
+
+def game_cost(move_costs: float) -> float:
+    """What counts against a game when opponents are chosen, from both sides' `move_cost` added.
+
+    It is less than the time. Otherwise cheap opponents would win out over near ones, and Elo's
+    formula is least true between distant players.
+    """
+    return math.sqrt(move_costs)
+
+
+def is_program(text: str) -> bool:
+    """Whether a player is another program, which plays through GTP."""
+    return text.partition(":")[0] in ("gnugo", "katago") or text.startswith("gtp:")
+
+
 def _gtp_entrant(
     name: str, command: Callable[[np.random.Generator], list[str]], timeout: float
 ) -> Entrant:
@@ -122,10 +154,12 @@ def parse_entrant(
     gtp_timeout: float,
     make_evaluator: EvaluatorMaker = CpuEvaluator,
 ) -> Entrant:
-    """Reads `random`, `gnugo[:LEVEL]`, `katago[:VISITS]`, `gtp:COMMAND`, or a model's path."""
+    """Reads a player's name, as docs/commands.md lists them, or a model's path."""
     kind, colon, argument = text.partition(":")
     if text == "random":
         return random_entrant()
+    if text.startswith(scale.PREFIX):
+        return reference_entrant(scale.find_reference(text))
     if kind == "gnugo":
         level = argument if colon else "10"
         gnugo = [*engines.gnugo(level), "--seed"]

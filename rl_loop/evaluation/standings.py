@@ -4,10 +4,10 @@ import math
 
 from minigo.match.score import Rating, Score
 from rl_loop.evaluation.ratings import rate_last
+from rl_loop.evaluation.scale import RANDOM
 from rl_loop.run.metrics import MatchResult, Metrics
 
-RANDOM = "random"
-Opponent = int | str  # a generation, or RANDOM
+Opponent = int | str  # a generation, RANDOM or a reference player
 
 # The fit takes in this many rated generations. Older ones keep the rating that they had.
 _FIT_HORIZON = 200
@@ -33,8 +33,30 @@ def rated(history: list[Metrics]) -> list[Metrics]:
     return [line for line in history if line["matches"]]
 
 
+def anchor_results(history: list[Metrics]) -> dict[str, list[tuple[Metrics, Score]]]:
+    """For each anchor, the generations that played it, oldest first, with their scores."""
+    found: dict[str, list[tuple[Metrics, Score]]] = {}
+    for line in history:
+        for match in line.get("anchor_matches", []):
+            found.setdefault(str(match["opponent"]), []).append((line, Score.of(match)))
+    return found
+
+
+def games_for_rating(line: Metrics) -> int:
+    """Those that a generation played against its run's past and the reference players."""
+    matches = [*line["matches"], *line.get("reference_matches", [])]
+    return sum(Score.of(match).games for match in matches)
+
+
+def on_scale(line: Metrics) -> Rating | None:
+    """A generation's rating on the fixed scale, if it has one."""
+    if "rating" not in line:
+        return None
+    return Rating(line["rating"], line["rating_low"], line["rating_high"])
+
+
 def rating_of_newest(history: list[Metrics]) -> Rating:
-    """The last rated generation's rating, where `random` is 0."""
+    """The last rated generation's rating by the run's own matches, where `random` is 0."""
     lines = rated(history)
     base = Rating(0.0, 0.0, 0.0)
     names: list[Opponent] = [RANDOM, 0]

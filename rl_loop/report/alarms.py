@@ -79,6 +79,16 @@ def _fallen(history: list[Metrics]) -> str | None:
     for match in line["matches"] if line else ():
         if line and match_rating(Score.of(match)).elo_high < -_FALL_ELO:
             return f"generation {line['generation']} scored {standings.describe_match(match)}"
+    return _fallen_on_the_scale(standings.rated(history)[-2:])
+
+
+def _fallen_on_the_scale(lines: list[Metrics]) -> str | None:
+    """There, a generation need not have met the one before it."""
+    if len(lines) < 2 or lines[0].get("rated_readouts") != lines[1].get("rated_readouts"):
+        return None
+    before, now = map(standings.on_scale, lines)
+    if before and now and now.elo_high < before.elo_low - _FALL_ELO:
+        return f"generation {lines[1]['generation']} is rated {now.elo:.0f}, after {before.elo:.0f}"
     return None
 
 

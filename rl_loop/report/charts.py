@@ -52,6 +52,7 @@ class Chart(NamedTuple):
     levels: list[Tick]
     description: str  # for those who cannot see it
     marks: Sequence[Mark] = ()
+    logarithmic: bool = False
 
 
 def number(value: float) -> str:
@@ -84,8 +85,28 @@ def _axis(values: Sequence[float], downwards: bool) -> tuple[Callable[[float], f
     return place, [Tick(place(mark), number(mark)) for mark in marks]
 
 
-def _thinned(curve: Curve) -> Curve:
+def _logarithmic_axis(values: Sequence[float]) -> tuple[Callable[[float], float], list[Tick]]:
+    """It ends with its values, which are above 0, and spans at least a factor of 3."""
+    end = max(values)
+    start = min(*values, end / 3)
+    powers = range(math.floor(math.log10(start)), math.floor(math.log10(end)) + 1)
+    factors = (1, 2, 5) if end / start <= 300 else (1,)
+    marks = [factor * 10.0**power for power in powers for factor in factors]
+
+    def place(value: float) -> float:
+        return round(100 * math.log(value / start) / math.log(end / start), 2)
+
+    return place, [Tick(place(mark), number(mark)) for mark in marks if start <= mark <= end]
+
+
+def _thinned(curve: Curve, logarithmic: bool) -> Curve:
     points = [point for point in curve.points if all(map(math.isfinite, point))]
+    if logarithmic:  # Early points lie far apart there, and none of them must go.
+        points = [point for point in points if point[0] > 0]
+        if len(points) > _MAX_POINTS:
+            kept = {round(len(points) ** (at / (_MAX_POINTS - 1))) for at in range(_MAX_POINTS)}
+            points = [points[count - 1] for count in sorted(kept)]
+        return curve._replace(points=points)
     return curve._replace(points=points[:: -(len(points) // _MAX_POINTS + 1)][::-1])
 
 
@@ -96,15 +117,21 @@ def lay_out(
     levels: Sequence[tuple[str, float]] = (),
     including: Sequence[float] = (),
     marks: Sequence[Mark] = (),
+    *,
+    logarithmic: bool = False,
 ) -> Chart | None:
-    """With named horizontal `levels`, and room for the values `including`. None if it is empty."""
-    curves = [curve for curve in map(_thinned, curves) if curve.points]
+    """With named horizontal `levels`, and room for the values `including`. None if it is empty.
+
+    Only the x axis can be `logarithmic`.
+    """
+    curves = [thin for curve in curves if (thin := _thinned(curve, logarithmic)).points]
+    marks = [mark for mark in marks if mark.at > 0 or not logarithmic]
     points = [point for curve in curves for point in curve.points]
     if not points:
         return None
     heights = [y for point in points for y in point[1:]]
     places = [point[0] for point in points] + [mark.at for mark in marks]
-    across, x_ticks = _axis([0, *places], downwards=False)
+    across, x_ticks = _logarithmic_axis(places) if logarithmic else _axis([0, *places], False)
     heights += [height for _, height in levels]
     down, y_ticks = _axis([*heights, *including], downwards=True)
 
@@ -133,4 +160,5 @@ def lay_out(
         levels=[Tick(down(height), name) for name, height in levels],
         description=description,
         marks=[mark._replace(at=across(mark.at)) for mark in marks],
+        logarithmic=logarithmic,
     )

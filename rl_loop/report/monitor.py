@@ -12,7 +12,7 @@ from rl_loop import console
 from rl_loop.config import LoopConfig
 from rl_loop.evaluation import anchors, standings
 from rl_loop.evaluation.evaluators import SLOWER_WITH_CUSTOM_TRUNK
-from rl_loop.report import alarms
+from rl_loop.report import alarms, strength
 from rl_loop.report.live import LiveReport
 from rl_loop.run import metrics
 from rl_loop.run.heartbeat import Heartbeat
@@ -22,7 +22,8 @@ from rl_loop.run.state import LoopState
 from rl_loop.run.status import MAX_SECONDS_LEFT
 
 
-def describe_generation(line: Metrics) -> str:
+def describe_generation(line: Metrics, history: list[Metrics] | None = None) -> str:
+    """`history` ends with the line, and lets it tell the run's gain."""
     parts = [
         f"gen {line['generation']:3}",
         f"{tqdm.format_interval(line['seconds']):>7}",
@@ -35,8 +36,8 @@ def describe_generation(line: Metrics) -> str:
             suffix = "" if held_out is None else f" (held out {held_out:.2f})"
             parts.append(f"{name} {numbers[f'{name}_loss']:.2f}{suffix}")
     if line["matches"]:
-        shown = map(standings.describe_match, [line["matches"][0], *anchors.matches_of(line)])
-        parts.append(f"Elo {line['elo']:.0f}, {', '.join(shown)}")
+        parts.append(strength.in_brief(history or [line]))
+        parts += (f"anchor: {standings.describe_match(x)}" for x in anchors.matches_of(line))
     if not line["promoted"]:
         parts.append("stopped at the gate")
     return "  ".join(parts)
@@ -131,13 +132,14 @@ class Monitor:
         parts = [] if left is None else [f"{tqdm.format_interval(left)} left"]
         parts += [f"gen {state.generation}", f"{state.tallies()['games']:,} games"]
         if rated := standings.last_rated(self._history):
-            parts.append(f"Elo {rated['elo']:.0f}")
+            rating = standings.on_scale(rated)
+            parts.append(f"rating {rating.elo:.0f}" if rating else f"Elo {rated['elo']:.0f}")
         self._bar.set_description_str(", ".join(parts), refresh=False)
         self._bar.n = progress
         self._bar.update(0)
 
     def generation(self, line: Metrics) -> None:
-        console.say(describe_generation(line))
+        console.say(describe_generation(line, self._history))
         numbers = metrics.numbers(line)
         self._events.write(int(numbers.pop("step")), numbers)
         self._sound_alarms()

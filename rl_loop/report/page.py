@@ -24,16 +24,16 @@ def _source(name: str) -> str:
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    return environment.from_string(_source("page.html"))
+    return environment.from_string(_source(name))
 
 
 def write(runs: Sequence[Run], path: Path, note: Callable[[str], None]) -> None:
     script = _source("board.js")
-    page = _template().render(
+    page = template("page.html").render(
         runs=runs,
         sections=plots.sections(runs),
         games=[game for run in runs for game in games.recent(run, note)],

@@ -4,7 +4,8 @@ import itertools
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from rl_loop.evaluation import anchors
+from rl_loop.evaluation import anchors, standings, trend
+from rl_loop.report import strength
 from rl_loop.report.charts import Chart, Curve, Mark, lay_out
 from rl_loop.report.runs import Run
 from rl_loop.run import metrics
@@ -14,7 +15,7 @@ from rl_loop.run.metrics import Metrics
 Points = list[tuple[float, ...]]
 Reading = Callable[[list[Metrics]], Points]  # against the run's seconds
 
-_RATING = ("elo", "elo_low", "elo_high")
+_RATING_TITLES = {"rating": "Rating", "elo": "Elo above random play"}
 _WORK = {
     "training": "training_seconds",
     "waiting for games": "waiting_seconds",
@@ -62,14 +63,34 @@ def _curves(runs: Sequence[Run], readings: Mapping[str, Reading], unit: float) -
                 yield Curve(name, number, points, dashed=index > 0)
 
 
-def _levels(runs: Sequence[Run]) -> list[tuple[str, float]]:
-    return [
-        ("random", 0.0),
-        *(
-            (f"{name} (by {run.name})" if len(runs) > 1 else name, rating.elo)
-            for run in runs
-            for name, rating in anchors.levels(run.history).items()
-        ),
+def _is_on_scale(history: list[Metrics]) -> bool:
+    return "rating" in (standings.last_rated(history) or {})
+
+
+def _ratings(key: str, over: str) -> Reading:
+    """A run shows as `rating` if its last one is on a fixed scale, and otherwise as `elo`."""
+    read = _values(key, f"{key}_low", f"{key}_high", over=over)
+    return lambda history: read(history) if _is_on_scale(history) == (key == "rating") else []
+
+
+def _gains(history: list[Metrics]) -> Points:
+    ends = [end for end, line in enumerate(history, 1) if line["matches"]]
+    ends = ends[:: -(len(ends) // _RATES_IN_A_CURVE + 1)][::-1]
+    gains = ((history[end - 1]["seconds"], trend.gain(history, end)) for end in ends)
+    return [(seconds, *gain.lead) for seconds, gain in gains if gain]
+
+
+def _levels(runs: Sequence[Run], key: str) -> list[tuple[str, float]]:
+    """The lines across a chart of ratings: the scale's other programs, and the runs' anchors."""
+    shown = [run for run in runs if _is_on_scale(run.history) == (key == "rating")]
+    newest = filter(None, (standings.last_rated(run.history) for run in shown))
+    landmarks = {each.name: each for line in newest for each in strength.landmarks(line)}
+    fixed = [(each.title, each.rating) for each in landmarks.values()] or [("random", 0.0)]
+    return fixed + [
+        (f"{name} (by {run.name})" if len(runs) > 1 else name, rating.elo)
+        for run in shown
+        for name, rating in anchors.levels(run.history, key).items()
+        if name not in landmarks
     ]
 
 
@@ -90,6 +111,26 @@ def _marks(runs: Sequence[Run], over: str, unit: float) -> list[Mark]:
     return marks
 
 
+def _strength_charts(runs: Sequence[Run], time: str, unit: float) -> Iterator[Chart | None]:
+    """Each comes twice, and the page shows the one with the kind of axis that is chosen."""
+
+    def both(
+        title: str, reading: Reading, levels: list[tuple[str, float]], over: str = "seconds"
+    ) -> Iterator[Chart | None]:
+        x_title, x_unit = (time, unit) if over == "seconds" else (over, 1)
+        curves, marks = list(_curves(runs, {title: reading}, x_unit)), _marks(runs, over, x_unit)
+        for logarithmic in (True, False):
+            yield lay_out(title, x_title, curves, levels, marks=marks, logarithmic=logarithmic)
+
+    levels = {key: _levels(runs, key) for key in _RATING_TITLES}
+    for key, title in _RATING_TITLES.items():
+        yield from both(f"{title}, by {time}", _ratings(key, "seconds"), levels[key])
+    yield from both("Gain in Elo since half its age", _gains, [("no gain", 0.0)])
+    for key, title in _RATING_TITLES.items():
+        reading = _ratings(key, "evaluations")
+        yield from both(f"{title}, by evaluations", reading, levels[key], "evaluations")
+
+
 def sections(runs: Sequence[Run]) -> dict[str, list[Chart]]:
     """The charts that have something to show, under their headings."""
     longest = max((line["seconds"] for run in runs for line in run.history), default=0)
@@ -98,11 +139,6 @@ def sections(runs: Sequence[Run]) -> dict[str, list[Chart]]:
     def over_time(title: str, readings: Mapping[str, Reading], *including: float) -> Chart | None:
         curves = list(_curves(runs, readings, unit))
         return lay_out(title, time, curves, including=including, marks=marks_in_time)
-
-    def rating(over: str, x_title: str, x_unit: float) -> Chart | None:
-        curves = _curves(runs, {"rating": _values(*_RATING, over=over)}, x_unit)
-        title, marks = f"Elo with its 95% interval, by {x_title}", _marks(runs, over, x_unit)
-        return lay_out(title, x_title, list(curves), levels, marks=marks)
 
     def loss(head: str) -> Chart | None:
         keys = {"training": f"{head}_loss", "held out": f"holdout_{head}_loss"}
@@ -114,9 +150,9 @@ def sections(runs: Sequence[Run]) -> dict[str, list[Chart]]:
         curves, marks = list(_curves([run], shares, unit)), _marks([run], "seconds", unit)
         return lay_out(title, time, curves, including=(0, 100), marks=marks)
 
-    levels, marks_in_time = _levels(runs), _marks(runs, "seconds", unit)
+    marks_in_time = _marks(runs, "seconds", unit)
     found = {
-        "Strength": [rating("seconds", time, unit), rating("evaluations", "evaluations", 1)],
+        "Strength": list(_strength_charts(runs, time, unit)),
         "Losses": [loss("policy"), loss("value"), loss("ownership")],
         "Self-play": [
             over_time("Moves in a game", {"mean": _values("game_length")}, 0),

@@ -4,18 +4,17 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from minigo.match.score import Score
-from rl_loop.evaluation import anchors, standings
+from rl_loop.evaluation import standings
 from rl_loop.report import alarms
 from rl_loop.report.overview import Overview, clock
+from rl_loop.report.strength import headline
+from rl_loop.report.strength import sentences as strength
 from rl_loop.run import events
 from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.status import Status
 
 __all__ = ["Run", "clock", "strength"]
-
-_RECENT_ANCHOR_GAMES = 20
 
 
 class Run(NamedTuple):
@@ -40,6 +39,12 @@ class Run(NamedTuple):
         return self.overview.state == "dead" or bool(self.alarms)
 
     @property
+    def rates_itself(self) -> bool:
+        """Whether its newest rating comes from its own games alone, with no reference player."""
+        line = standings.last_rated(self.history)
+        return line is not None and "rating" not in line
+
+    @property
     def alarms(self) -> list[alarms.Alarm]:
         return self.overview.alarms
 
@@ -49,9 +54,7 @@ class Run(NamedTuple):
             return "The run is dead"
         if raised := self.alarms:
             return f"Needs attention: {', '.join(alarm.name for alarm in raised)}"
-        if not (line := standings.last_rated(self.history)):
-            return "Not rated yet"
-        return "It is learning" if line["elo_low"] > 0 else "Too early to tell"
+        return headline(self.history)
 
     @property
     def findings(self) -> list[str]:
@@ -66,23 +69,3 @@ class Run(NamedTuple):
             f"Generation {line['generation']} came after {tqdm.format_interval(line['seconds'])} "
             f"and {line['games']:,} games."
         )
-
-
-def strength(history: list[Metrics]) -> list[str]:
-    """Sentences on the newest rating, and on the latest games against each anchor."""
-    if not (line := standings.last_rated(history)):
-        return []
-    sentences = [
-        f"Generation {line['generation']} is about {line['elo']:.0f} Elo above random play "
-        f"(95%: {line['elo_low']:.0f} to {line['elo_high']:.0f}).",
-        f"It scored {', '.join(map(standings.describe_match, line['matches']))}.",
-    ]
-    for name, played in anchors.results(history).items():
-        total, last = Score(0, 0, 0), played[-1][0]["generation"]
-        for earlier, score in reversed(played):
-            total, first = total.plus(score), earlier["generation"]
-            if total.games >= _RECENT_ANCHOR_GAMES or first <= 0.75 * last:
-                break
-        who = f"Generations {first} to {last}" if first < last else f"Generation {last}"
-        sentences.append(f"{who} scored {total} against {name}.")
-    return sentences

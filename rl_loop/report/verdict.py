@@ -10,7 +10,7 @@ from tqdm import tqdm
 from rl_loop import console, pacing
 from rl_loop.config import LoopConfig
 from rl_loop.evaluation import engines, standings
-from rl_loop.report import alarms, runs
+from rl_loop.report import alarms, strength
 from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.state import LoopState
@@ -24,7 +24,7 @@ def tell(run: RunDirectory, config: LoopConfig, state: LoopState, history: list[
     )
     if done and config.workers and not state.totals()["games"]:
         console.say("Give it longer, or free some cores: self-play yields them to other programs.")
-    for sentence in (*runs.strength(history), *map(str, alarms.raised(history))):
+    for sentence in (*strength.sentences(history), *map(str, alarms.raised(history))):
         console.say(sentence)
     console.say(f"The newest model is {run.model(state.generation)}.")
     if config.rating.gating_win_rate:

@@ -10,7 +10,7 @@ from rl_loop.run.checked import Amount, Count, Figure, Share
 class MatchResult(TypedDict):
     """A generation's score against one opponent."""
 
-    opponent: Count | str  # an earlier generation, `random` or an anchor
+    opponent: Count | str  # an earlier generation, `random`, a reference player or an anchor
     wins: Count
     losses: Count
     draws: Count
@@ -63,6 +63,12 @@ class Metrics(TypedDict, total=False):
     # Its rating.
     matches: list[MatchResult]
     anchor_matches: list[MatchResult]
+    reference_matches: list[MatchResult]
+    rated_readouts: Count
+    scale: str
+    rating: Figure
+    rating_low: Figure
+    rating_high: Figure
     elo: Figure
     elo_low: Figure
     elo_high: Figure

@@ -25,6 +25,7 @@ _ALWAYS = (
     "evaluation_seconds",
 )
 _IF_RATED = ("elo", "elo_low", "elo_high")
+_IF_ON_SCALE = ("scale", "rating", "rating_low", "rating_high", "rated_readouts")
 _NUMBERS_OF_ACTIONS = {size**2 + 1 for size in range(MIN_BOARD_SIZE, MAX_BOARD_SIZE + 1)}
 
 
@@ -85,4 +86,10 @@ def _inconsistent_keys(line: dict[str, Any]) -> list[str]:
         "anchor_matches": bool(matches) and all(Score.of(match).games for match in anchor_matches),
         "first_moves": len(line.get("first_moves", ())) in _NUMBERS_OF_ACTIONS,
     }
+    is_whole = bool(matches) and line.keys() >= set(_IF_ON_SCALE)
+    is_sound |= dict.fromkeys(_IF_ON_SCALE, is_whole)
+    is_sound["reference_matches"] = is_whole and all(
+        Score.of(match).games and isinstance(match["opponent"], str)
+        for match in line.get("reference_matches", [])
+    )
     return [key for key in is_sound if key in line and not is_sound[key]]

@@ -11,10 +11,12 @@ import sys
 import pytest
 
 from minigo import model_file
+from minigo.match.score import Score
 from preprocessing import shards
 from rl_loop.run.run_directory import RunDirectory
 from tests.cluster.test_bigtable_training import started
-from tests.helpers import MINIGO, ROOT, replay_sgf, require, run_json, wait_until
+from tests.helpers import MINIGO, ROOT, replay_sgf, require, run_json, run_process, wait_until
+from tests.rl_loop.test_evaluate import engine
 
 
 @pytest.fixture
@@ -51,9 +53,8 @@ def test_a_tiny_loop_completes(request, commands, run, queue, workers):
         assert table.open().read_wait_cell() == table.open().latest_game_number
     assert result["games"] == len(stored) == len(set(stored)) >= 96
     assert model_file.load(run.model(2)).step > 0
-    assert (
-        sum(run.read_metrics()[-1]["matches"][0][key] for key in ("wins", "losses", "draws")) == 8
-    )
+    # The last generation plays as many whole matches of 8 games as its time allows.
+    assert Score.of(run.read_metrics()[-1]["matches"][0]).games in range(8, 1000, 8)
     assert [replay_sgf(path.read_bytes()) for path in run.sgf.rglob("*.sgf")]
 
     if (queue, workers) == ("bigtable", "processes"):
@@ -61,6 +62,15 @@ def test_a_tiny_loop_completes(request, commands, run, queue, workers):
         result = commands.json("loop", f"--base_dir={run.root}", "--iterations=3")
         assert f"with {window:,} positions in the window" in commands.out
         assert result["games"] == len(table.game_ids()) + len(ids_in(run.holdout))
+
+
+def test_bouts_on_ray_play_as_they_do_here_and_a_faulty_engine_gets_one_line(ray, commands):
+    match = ("evaluate", "reference:tiny22-4", "reference:tiny26-4", "--num_evaluation_games=64")
+    flags = ("--sprt=-1,1", "--seed=1", "--workers=2")
+    assert run_json(*match, *flags, "--ray_address=local") == commands.json(*match, *flags)
+    faulty = run_process("rate", "bundled", engine("babble"), "--ray_address=local")
+    assert (faulty.returncode, faulty.stderr.count("\n")) == (2, 1), faulty.stderr
+    assert "not GTP" in faulty.stderr
 
 
 def test_ray_workers_get_the_custom_files_text_and_never_read_it(ray, run, tmp_path):

@@ -35,7 +35,11 @@ def test_a_game_is_stepped_through_by_keyboard_at_a_phones_width(page, commands,
     page.goto(run.report.as_uri())  # as the loop left it
     assert page.inner_text(".name") == str(run.root)
     assert "The run has finished" in page.inner_text("header")
-    assert page.locator(".plot").count() == 10
+    assert page.locator(".plot:visible").count() == 11
+    assert page.locator(".strength .logarithmic:visible").count() == 3
+    page.uncheck("#logarithmic")
+    assert page.locator(".strength .logarithmic:visible").count() == 0
+    assert page.locator(".strength .linear:visible").count() == 3
     assert page.locator(".heat-maps figure").count() == 2
     page.click("summary")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
@@ -43,6 +47,8 @@ def test_a_game_is_stepped_through_by_keyboard_at_a_phones_width(page, commands,
     newest = max(run.sgf.rglob("*.sgf"))
     _, board, actions = replay_sgf(newest.read_bytes())
     page.reload()
+    page.keyboard.press("Tab")
+    assert page.evaluate("document.activeElement.id") == "logarithmic"
     page.keyboard.press("Tab")
     assert page.evaluate("document.activeElement.id") == "board"
     assert page.locator(".stone").count() == 0

@@ -73,6 +73,9 @@ def test_it_runs_outside_the_checkout_and_writes_nothing_into_itself(tmp_path):
         bundled = minigo("gtp", input="genmove b\n")
         assert re.fullmatch(r"= [C-G][3-7]\s+", bundled.stdout), bundled.stderr
 
+        rated = minigo("rate", "bundled", "--num_readouts=1", "--max_games=16", "--workers=2")
+        assert (rated.returncode, "reference:" in rated.stdout) == (0, True), rated.stderr
+
         again = minigo("evaluate", "run", "random", "--preset=tiny", NUMBA_DEBUG_CACHE="1")
         assert (again.returncode, again.stderr) == (0, "")
         assert "data loaded" in again.stdout

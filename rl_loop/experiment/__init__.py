@@ -1,0 +1,1 @@
+"""`minigo compare`: trials of several variants, and the differences between them."""

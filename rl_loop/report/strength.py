@@ -1,0 +1,125 @@
+"""How strong a run is, and whether it is still improving: in words, and as JSON keys.
+
+The log, `minigo status` and the report all say it from here.
+"""
+
+from typing import Any
+
+from minigo.match.score import Rating, Score
+from rl_loop.evaluation import scale, standings, trend
+from rl_loop.evaluation.scale import Landmark
+from rl_loop.evaluation.trend import Gain
+from rl_loop.run.metrics import Metrics
+
+_RECENT_ANCHOR_GAMES = 20
+_HEADLINES = {
+    "improving": "It is still improving",
+    "levelled off": "It has levelled off",
+    "cannot yet be told": "Whether it is improving cannot yet be told",
+}
+
+
+def landmarks(line: Metrics) -> tuple[Landmark, ...]:
+    """The other programs on the scale of a line's rating."""
+    found = scale.packaged().get(line.get("scale", ""))
+    return found.landmarks if found else ()
+
+
+def headline(history: list[Metrics]) -> str:
+    if not standings.last_rated(history):
+        return "Not rated yet"
+    gain = trend.gain(history)
+    return _HEADLINES[gain.trend if gain else "cannot yet be told"]
+
+
+def sentences(history: list[Metrics]) -> list[str]:
+    """The newest rating and what it means, the gain, and the latest games against each anchor."""
+    if not (line := standings.last_rated(history)):
+        return []
+    found = [f"Generation {line['generation']} is {describe_rating(line)}."]
+    if expected := describe_expected_scores(line):
+        found.append(f"It should score {expected}.")
+    if gain := trend.gain(history):
+        found.append(f"Against itself at half its age it is {gain.lead}. {headline(history)}.")
+    return found + _anchor_sentences(history)
+
+
+def describe_rating(line: Metrics) -> str:
+    if rating := standings.on_scale(line):
+        return (
+            f"rated {_with_interval(rating)} at {line['rated_readouts']} readouts, where GNU Go "
+            f"has {scale.GNU_GO_RATING:.0f}"
+        )
+    interval = f"(95%: {line['elo_low']:.0f} to {line['elo_high']:.0f})"
+    return f"about {line['elo']:.0f} Elo above random play {interval}"
+
+
+def describe_expected_scores(line: Metrics) -> str:
+    """Empty if the line has no rating on a fixed scale."""
+    if not (rating := standings.on_scale(line)):
+        return ""
+    phrases = []
+    for landmark in landmarks(line):
+        score, low, high = landmark.expected_score(rating)
+        phrases.append(f"{score:.0%} against {landmark.title} ({low:.0%} to {high:.0%})")
+    return " and ".join(phrases)
+
+
+def in_brief(history: list[Metrics]) -> str:
+    """For the log, of a last line that is rated.
+
+    It has no single match, since one that is lost may well raise a rating.
+    """
+    line = history[-1]
+    text = f"Elo {line['elo']:.0f}"
+    if rating := standings.on_scale(line):
+        text = f"rating {rating.elo:.0f} ±{(rating.elo_high - rating.elo_low) / 2:.0f}"
+        for landmark in landmarks(line):
+            if landmark.name == scale.GNU_GO:
+                text += f" (expects {landmark.expected_score(rating)[0]:.0%} against GNU Go)"
+    if gain := trend.gain(history):
+        text += f"  {_gain_in_brief(gain)}"
+    return text
+
+
+def facts(history: list[Metrics]) -> dict[str, Any]:
+    """The keys of `--json`, for the last rated generation. docs/ratings.md lists them."""
+    if not (line := standings.last_rated(history)):
+        return {}
+    above_random = Rating(line["elo"], line["elo_low"], line["elo_high"])
+    rating, gain = standings.on_scale(line), trend.gain(history)
+    found: dict[str, Any] = {**above_random._asdict(), "scale": line.get("scale", "random")}
+    found |= _keys("rating", rating or above_random)
+    for landmark in landmarks(line):
+        if rating and landmark.name == scale.GNU_GO:
+            found |= _keys("gnugo_score", landmark.expected_score(rating))
+    if gain:
+        found |= _keys("gain", gain.lead)
+    return found | {"trend": gain.trend if gain else "cannot yet be told"}
+
+
+def _keys(name: str, figures: tuple[float, float, float]) -> dict[str, float]:
+    names = (name, f"{name}_low", f"{name}_high")
+    return {key: round(figure, 3) for key, figure in zip(names, figures, strict=True)}
+
+
+def _with_interval(rating: Rating) -> str:
+    return f"{rating.elo:.0f} (95%: {rating.elo_low:.0f} to {rating.elo_high:.0f})"
+
+
+def _gain_in_brief(gain: Gain) -> str:
+    elo, low, high = gain.lead
+    return f"gain {elo:+.0f} ({low:+.0f} to {high:+.0f}): {gain.trend}"
+
+
+def _anchor_sentences(history: list[Metrics]) -> list[str]:
+    found = []
+    for name, played in standings.anchor_results(history).items():
+        total, last = Score(0, 0, 0), played[-1][0]["generation"]
+        for earlier, score in reversed(played):
+            total, first = total.plus(score), earlier["generation"]
+            if total.games >= _RECENT_ANCHOR_GAMES or first <= 0.75 * last:
+                break
+        who = f"Generations {first} to {last}" if first < last else f"Generation {last}"
+        found.append(f"{who} scored {total} against {name}.")
+    return found
