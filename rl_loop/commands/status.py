@@ -100,7 +100,7 @@ def _rows(facts: dict[str, Any], history: list[Metrics]) -> dict[str, str]:
             rows["Expected"] = expected
         if gain := trend.gain(history):
             rows["Gain"] = f"{gain.lead} since half its age"
-        rows["Verdict"] = strength.headline(history)
+        rows["Verdict"] = strength.verdict(history)
     if facts["pid"]:
         rows["Loop"] = "process {pid} on {host}".format(**facts)
         rows["Workers"] = f"{facts['workers']} of its own are alive"

@@ -13,7 +13,7 @@ from rl_loop.run import metrics
 from rl_loop.run.metrics import Metrics
 
 # Half the width of the intervals that are narrow enough.
-_RATING_MARGIN = 50
+_RATING_MARGIN = 55
 _GAIN_MARGIN = 30  # or half the gain, if that is more
 _MAX_GAMES = 1000  # Far past the reference players, no number of them narrows a rating enough.
 

@@ -19,6 +19,8 @@ _HALF = 0.55  # of an age. The slack lets generation 2 take generation 1, which 
 _EARLIEST = 0.7  # A generation can stand in for the one at half the age from this share of it on.
 # Generations in the last part of a run pool their games, since each of a long run plays few.
 _POOLED_AGE, _POOLED_GAMES = 0.85, 1000
+# Where that gives few games, the pool reaches further back.
+_WIDER_AGE, _FEW_GAMES = 0.7, 64
 
 
 class Gain(NamedTuple):
@@ -50,7 +52,8 @@ def gain(history: list[Metrics], end: int | None = None) -> Gain | None:
     total, newest = Score(0, 0, 0), None
     for place in reversed(range(len(history) if end is None else end)):
         line = history[place]
-        if newest and line["seconds"] < _POOLED_AGE * newest["seconds"]:
+        earliest = _WIDER_AGE if total.games < _FEW_GAMES else _POOLED_AGE
+        if newest and line["seconds"] < earliest * newest["seconds"]:
             break
         if line["matches"]:
             newest = newest or line

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from rl_loop.evaluation import anchors, standings, trend
-from rl_loop.report import strength
+from rl_loop.report import smoothing, strength
 from rl_loop.report.charts import Chart, Curve, Mark, lay_out
 from rl_loop.report.runs import Run
 from rl_loop.run import metrics
@@ -23,6 +23,7 @@ _WORK = {
     "reading games": "intake_seconds",
 }
 _RATES_IN_A_CURVE = 60
+_RATINGS_FOR_A_TREND = 6
 _EVENTS_SHOWN = 40
 
 
@@ -118,7 +119,10 @@ def _strength_charts(runs: Sequence[Run], time: str, unit: float) -> Iterator[Ch
         title: str, reading: Reading, levels: list[tuple[str, float]], over: str = "seconds"
     ) -> Iterator[Chart | None]:
         x_title, x_unit = (time, unit) if over == "seconds" else (over, 1)
-        curves, marks = list(_curves(runs, {title: reading}, x_unit)), _marks(runs, over, x_unit)
+        readings = {"each generation": reading}
+        curves, marks = list(_curves(runs, readings, x_unit)), _marks(runs, over, x_unit)
+        if len(runs) == 1 and len(curves[0].points) >= _RATINGS_FOR_A_TREND:
+            curves.append(Curve("trend", 1, smoothing.trend_line(curves[0].points), dashed=True))
         for logarithmic in (True, False):
             yield lay_out(title, x_title, curves, levels, marks=marks, logarithmic=logarithmic)
 

@@ -32,6 +32,14 @@ def headline(history: list[Metrics]) -> str:
     return _HEADLINES[gain.trend if gain else "cannot yet be told"]
 
 
+def verdict(history: list[Metrics]) -> str:
+    """The headline, with the reason if a gain that is above 0 does not count yet."""
+    gain = trend.gain(history)
+    if gain and gain.trend == "cannot yet be told" and gain.lead.elo_low > 0:
+        return f"{headline(history)}: that takes a sure gain of {trend.IMPROVING_ELO}"
+    return headline(history)
+
+
 def sentences(history: list[Metrics]) -> list[str]:
     """The newest rating and what it means, the gain, and the latest games against each anchor."""
     if not (line := standings.last_rated(history)):
@@ -40,7 +48,7 @@ def sentences(history: list[Metrics]) -> list[str]:
     if expected := describe_expected_scores(line):
         found.append(f"It should score {expected}.")
     if gain := trend.gain(history):
-        found.append(f"Against itself at half its age it is {gain.lead}. {headline(history)}.")
+        found.append(f"Since half its age it has gained {gain.lead}. {verdict(history)}.")
     return found + _anchor_sentences(history)
 
 

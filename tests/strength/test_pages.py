@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from rl_loop.report import charts, curve
+from rl_loop.report import charts, smoothing
 from rl_loop.run.run_directory import RunDirectory
 from tests.helpers import STORED_RUN
 from tests.rl_loop.test_damage import WRONG_VALUES
@@ -79,12 +79,16 @@ def test_a_logarithmic_axis_gives_each_doubling_the_same_room():
     assert (kept[:3], kept[-1], len(kept) <= 400) == (long.points[:3], long.points[-1], True)
 
 
-def test_the_pooled_curve_is_the_mean_over_the_time_that_all_runs_cover():
-    def run(*points):
-        return [{"seconds": 60 * minutes, "rating": rating} for minutes, rating in points]
+def test_a_trend_follows_a_steady_gain_across_gaps_and_heeds_the_precise_ratings():
+    def truth(age):
+        return 1500 + 140 * np.log2(age)
 
-    mean = curve.mean_curve([run((1, 1000), (16, 1400)), run((2, 1500), (8, 1500))])
-    assert (*mean[0], *mean[-1]) == pytest.approx((2, 1300, 8, 1400))
+    precise = [(age, truth(age), -30, 30) for age in (1, 2, 3, 4, 9000)]
+    wild = [(3.5, truth(3.5) + 500, -900, 900), (0, 0, 0, 0)]
+    ages, ratings = np.transpose(smoothing.trend_line(precise + wild))
+    assert (ages[0], ages[-1]) == pytest.approx((1, 9000))
+    assert ratings == pytest.approx(truth(ages), abs=2)
+    assert smoothing.trend_line([(2, 5, 0, 9)]) == [(2, 5)]
 
 
 def test_the_curve_is_drawn_only_for_runs_that_compare(commands, tmp_path):

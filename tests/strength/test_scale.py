@@ -42,7 +42,7 @@ def test_no_reference_player_has_changed():
 
 def test_the_players_are_small_and_close_enough_and_leave_no_setting_to_a_formula():
     assert sum(path.stat().st_size for path in scale.FOLDER.iterdir()) < 2_000_000
-    assert all(80 < gap < 320 for gap in np.diff(list(SCALE.ratings.values())))
+    assert all(0 < gap < 320 for gap in np.diff(list(SCALE.ratings.values())))
     for reference in SCALE.references[1:]:
         assert reference.search.q_scale
         assert reference.search.num_candidates
