@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 _MAX_POINTS = 400
-_TICKS = 5
+_TICKS, _TICKS_IF_TALL = 5, 9
 
 
 class Curve(NamedTuple):
@@ -63,19 +63,21 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def ticks(values: Sequence[float]) -> list[float]:
+def ticks(values: Sequence[float], count: int = _TICKS) -> list[float]:
     """A few round numbers, evenly spaced, that span the values."""
     low, high = min(values), max(values)
-    rough = max(high - low, abs(high) / 50, 1e-3) / _TICKS
+    rough = max(high - low, abs(high) / 50, 1e-3) / count
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
     first = math.floor(low / step)
     return [index * step for index in range(first, max(first + 1, math.ceil(high / step)) + 1)]
 
 
-def _axis(values: Sequence[float], downwards: bool) -> tuple[Callable[[float], float], list[Tick]]:
+def _axis(
+    values: Sequence[float], downwards: bool, count: int = _TICKS
+) -> tuple[Callable[[float], float], list[Tick]]:
     """Heights get round ends. The other axis ends with its values."""
-    marks = ticks(values)
+    marks = ticks(values, count)
     start, end = (marks[-1], marks[0]) if downwards else (marks[0], max(values) or marks[-1])
     marks = [mark for mark in marks if mark <= max(start, end)]
 
@@ -119,10 +121,11 @@ def lay_out(
     marks: Sequence[Mark] = (),
     *,
     logarithmic: bool = False,
+    is_tall: bool = False,
 ) -> Chart | None:
     """With named horizontal `levels`, and room for the values `including`. None if it is empty.
 
-    Only the x axis can be `logarithmic`.
+    Only the x axis can be `logarithmic`. A tall chart has finer ticks, and so less empty room.
     """
     curves = [thin for curve in curves if (thin := _thinned(curve, logarithmic)).points]
     marks = [mark for mark in marks if mark.at > 0 or not logarithmic]
@@ -133,7 +136,9 @@ def lay_out(
     places = [point[0] for point in points] + [mark.at for mark in marks]
     across, x_ticks = _logarithmic_axis(places) if logarithmic else _axis([0, *places], False)
     heights += [height for _, height in levels]
-    down, y_ticks = _axis([*heights, *including], downwards=True)
+    down, y_ticks = _axis(
+        [*heights, *including], downwards=True, count=_TICKS_IF_TALL if is_tall else _TICKS
+    )
 
     def path(curve: Curve, column: int) -> list[str]:
         return [f"{across(p[0])},{down(p[column])}" for p in curve.points if len(p) > column]

@@ -35,6 +35,7 @@ def write(runs: Sequence[Run], path: Path) -> None:
         curves=[*dots, Curve("the trend", 0, smoothing.trend_line(_points(every_line)))],
         levels=[(landmark.title, landmark.rating) for landmark in strength.landmarks(newest)],
         logarithmic=True,
+        is_tall=True,
     )
     picture = page.template("curve.svg").render(chart=chart, runs=len(runs))
     files.publish(path, picture.encode())

@@ -124,7 +124,9 @@ def _strength_charts(runs: Sequence[Run], time: str, unit: float) -> Iterator[Ch
         if len(runs) == 1 and len(curves[0].points) >= _RATINGS_FOR_A_TREND:
             curves.append(Curve("trend", 1, smoothing.trend_line(curves[0].points), dashed=True))
         for logarithmic in (True, False):
-            yield lay_out(title, x_title, curves, levels, marks=marks, logarithmic=logarithmic)
+            yield lay_out(
+                title, x_title, curves, levels, marks=marks, logarithmic=logarithmic, is_tall=True
+            )
 
     levels = {key: _levels(runs, key) for key in _RATING_TITLES}
     for key, title in _RATING_TITLES.items():

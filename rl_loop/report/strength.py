@@ -48,7 +48,7 @@ def sentences(history: list[Metrics]) -> list[str]:
     if expected := describe_expected_scores(line):
         found.append(f"It should score {expected}.")
     if gain := trend.gain(history):
-        found.append(f"Since half its age it has gained {gain.lead}. {verdict(history)}.")
+        found.append(f"Its gain since half its age is {gain.lead}. {verdict(history)}.")
     return found + _anchor_sentences(history)
 
 
