@@ -18,11 +18,18 @@ from rl_loop.commands import match_settings
 from rl_loop.evaluation import scale
 from rl_loop.tournament import calibration
 from rl_loop.tournament.ledger import Ledger
-from rl_loop.workers import launch
 
 ARGUMENTS = "[SCALE]"
 FLAGS = ("export_path", "eval_sgf_dir", "num_evaluation_games", *match_settings.VENUE_FLAGS)
-MAIN_FLAGS = ("export_path", "eval_sgf_dir", "num_evaluation_games", "workers", *launch.RAY_FLAGS)
+MAIN_FLAGS = (
+    "export_path",
+    "eval_sgf_dir",
+    "num_evaluation_games",
+    "workers",
+    "ray_address",
+    "preset",
+    "json",
+)
 DEFAULTS = {"num_evaluation_games": 480}
 
 _PACKAGED = scale.FOLDER / "9x9.json"

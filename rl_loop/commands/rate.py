@@ -39,7 +39,7 @@ MAIN_FLAGS = (
     "ray_address",
     "use_gpu",
     "custom",
-    "seed",
+    "preset",
     "json",
 )
 

@@ -44,7 +44,9 @@ class Matchmaker:
         self._rated = standings.rated(history)
         self._previous = self._rated[-1]["generation"] if self._rated else 0
         older = trend.half_as_old(history, line)
-        were_rated = [x["generation"] for x in reversed(self._rated) if x["generation"] in older]
+        lines = [x for x in reversed(self._rated) if x["generation"] in older]
+        lines.sort(key=lambda x: abs(x["seconds"] - line["seconds"] / 2))
+        were_rated = [x["generation"] for x in lines]  # Games against these tell a rating too.
         self._half_as_old = next(filter(has_model, [*were_rated, *older]), None)
         self._full = config.match.num_evaluation_games
         self._short = 2 * math.ceil(self._full / 8)

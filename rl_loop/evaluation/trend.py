@@ -15,7 +15,7 @@ Trend = Literal["improving", "levelled off", "cannot yet be told"]
 # stopped learning still differ a little, so a gain must be more than merely above 0.
 IMPROVING_ELO = 20
 LEVELLED_ELO = 60
-_HALF = 0.55  # of an age. The slack lets generation 2 take generation 1, which was slow to start.
+_HALF = 0.55  # of an age, with slack for a generation that came just after the middle
 _EARLIEST = 0.7  # A generation can stand in for the one at half the age from this share of it on.
 # Generations in the last part of a run pool their games, since each of a long run plays few.
 _POOLED_AGE, _POOLED_GAMES = 0.85, 1000
@@ -40,7 +40,7 @@ class Gain(NamedTuple):
 
 
 def half_as_old(history: list[Metrics], line: Metrics) -> range:
-    """The generations that count as half the age of a line's, the best one first."""
+    """The generations that count as half the age of a line's, the newest first."""
     place = bisect.bisect_right(history, _HALF * line["seconds"], key=lambda x: x["seconds"])
     by_age = min(history[place - 1]["generation"] if place else 0, line["generation"] - 1)
     newest = max(by_age, line["generation"] // 2)
@@ -55,6 +55,8 @@ def gain(history: list[Metrics], end: int | None = None) -> Gain | None:
         earliest = _WIDER_AGE if total.games < _FEW_GAMES else _POOLED_AGE
         if newest and line["seconds"] < earliest * newest["seconds"]:
             break
+        if newest and line["generation"] < _WIDER_AGE * newest["generation"]:
+            break  # A slow start makes the first generations seem older than they are.
         if line["matches"]:
             newest = newest or line
             total = total.plus(_score_against_half(history, line))

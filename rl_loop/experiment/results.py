@@ -103,6 +103,8 @@ def report(arms: Sequence[Arm], found: Sequence[Row], method: str) -> str:
             "One seed shows no spread, so the intervals assume a deviation of "
             f"{differences.ASSUMED_ELO_STDDEV:.0f} Elo between seeds."
         )
+    if not (is_frozen or all(min(arm.figure("games")) for arm in arms)):
+        notes.append("Some trials ended before their first game; give them more --minutes.")
     used = [row["cpu_seconds"] for row in found]
     if not is_frozen and max(used) > _UNEQUAL_CPU * min(used):
         notes.append(

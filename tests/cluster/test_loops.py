@@ -53,8 +53,8 @@ def test_a_tiny_loop_completes(request, commands, run, queue, workers):
         assert table.open().read_wait_cell() == table.open().latest_game_number
     assert result["games"] == len(stored) == len(set(stored)) >= 96
     assert model_file.load(run.model(2)).step > 0
-    # The last generation plays as many whole matches of 8 games as its time allows.
-    assert Score.of(run.read_metrics()[-1]["matches"][0]).games in range(8, 1000, 8)
+    # The last generation plays its 8 games, and as many more pairs as its time allows.
+    assert Score.of(run.read_metrics()[-1]["matches"][0]).games in range(8, 1010, 2)
     assert [replay_sgf(path.read_bytes()) for path in run.sgf.rglob("*.sgf")]
 
     if (queue, workers) == ("bigtable", "processes"):

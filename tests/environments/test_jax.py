@@ -17,6 +17,15 @@ def jax():
     return {"program": [str(path), "-m", "rl_loop"]}
 
 
+@pytest.fixture
+def _quick_jax(monkeypatch):
+    """XLA leaves its machine code unpolished, which halves the time of a test that mostly compiles.
+
+    The tests that compare numbers with TensorFlow's use the code that users get.
+    """
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+
+
 def test_tensorflow_is_absent_and_its_absence_gets_one_line(jax, shard):
     done = run_process("train", shard, **jax)
     assert done.returncode == 2
@@ -24,6 +33,7 @@ def test_tensorflow_is_absent_and_its_absence_gets_one_line(jax, shard):
 
 
 @pytest.mark.parametrize("device", [(), GPU], ids=["cpu", "emulated gpu"])
+@pytest.mark.usefixtures("_quick_jax")
 def test_a_tiny_loop_runs(jax, assert_learnt, tmp_path, device):
     run = RunDirectory(tmp_path / "run")
     flags = ("--preset=tiny", "--iterations=3", "--workers=1", "--parallel_games=8", *device)
@@ -57,6 +67,7 @@ def test_muon_warms_up_as_on_tensorflow(jax, twins):
     twins.assert_as_here("there", *muon)
 
 
+@pytest.mark.usefixtures("_quick_jax")
 def test_the_benchmarks_run(jax, shard):
     size = ("--benchmark_epochs=1", "--benchmark_elements=9")
     result = run_json("train", JAX, shard, "--data_benchmark", "--infeed_benchmark", *size, **jax)
@@ -67,12 +78,14 @@ def test_the_benchmarks_run(jax, shard):
     assert [row["loss"] for row in others] == pytest.approx([eager["loss"]] * 2, rel=0.01)
 
 
+@pytest.mark.usefixtures("_quick_jax")
 def test_minigos_method_runs_on_an_emulated_gpu(jax, tmp_path):
     flags = ("--preset=tiny", "--iterations=1", "--workers=1", "--use_SE_bias", "--search=puct")
     run_json("loop", JAX, f"--base_dir={tmp_path}", *flags, *GPU, **jax)
     assert model_file.load(tmp_path).step > 0
 
 
+@pytest.mark.usefixtures("_quick_jax")
 def test_a_loop_with_a_custom_trunk_runs_and_its_model_is_ours_too(jax, assert_learnt, tmp_path):
     flags = ("--preset=tiny", "--iterations=2", "--workers=1", "--parallel_games=8", CUSTOM)
     run_json("loop", JAX, f"--base_dir={tmp_path}", *flags, **jax)
@@ -91,6 +104,7 @@ sys.exit(cli.main(sys.argv[1:]))
 """
 
 
+@pytest.mark.usefixtures("_quick_jax")
 def test_its_own_error_for_a_lack_of_memory_gets_the_hint(jax):
     program = [jax["program"][0], "-c", OUT_OF_MEMORY]
     done = run_process("train", JAX, "--preset=tiny", "--use_synthetic_data", program=program)
@@ -98,5 +112,6 @@ def test_its_own_error_for_a_lack_of_memory_gets_the_hint(jax):
     assert done.stderr.endswith("minigo: the device is out of memory; lower --train_batch_size\n")
 
 
+@pytest.mark.usefixtures("_quick_jax")
 def test_the_doctor_passes_on_an_emulated_gpu(jax):
     assert_healthy(run_json(*DOCTOR, JAX, *GPU, **jax), "gpu (emulated)")

@@ -129,7 +129,7 @@ def test_wrong_input_gets_one_line(commands, tmp_path, model, shard, arguments, 
 def test_help_shows_only_the_commands_own_flags(commands, command):
     assert commands.run(command, "--help") == 0
     assert "--preset=9x9" in commands.out
-    on_runs = ("loop", "status", "report", "rollback", "benchmark")
+    on_runs = ("loop", "status", "report", "rollback", "benchmark", "compare")
     assert ("--base_dir" in commands.out) == (command in on_runs)
 
 

@@ -85,7 +85,8 @@ def test_a_run_goes_on_from_before_its_stage_and_the_report_marks_that(commands,
     page = run.report.read_text()
     assert "--komi=3.0 (was 7.5)" in page
     assert "Started at generation 5" not in page
-    marks = re.findall(r'class="event colour0" style="left: ([\d.]+)%"[^>]*><span>(.*?)<', page)
+    linear = page[page.index('<figure class="linear">') :]
+    marks = re.findall(r'class="event colour0" style="left: ([\d.]+)%"[^>]*><span>(.*?)<', linear)
     place = 100 * events.read(run)[-1].seconds / second["seconds"]
     assert float(marks[0][0]) == pytest.approx(place, abs=0.1)
     assert {label for _, label in marks} == {"2-3"}

@@ -133,8 +133,12 @@ def test_real_branches_are_stopped_and_go_on(commands, tmp_path):
         process.send_signal(signal.SIGTERM)
     assert process.returncode == 130
     rows = commands.json(*arguments)["rows"]
-    start = RunDirectory(STORED_RUN).read_metrics()[-1]
-    assert all(row["games"] > start["games"] and row["cpu_seconds"] > 1 for row in rows)
+    assert all(row["cpu_seconds"] > 1 for row in rows)
+    age = LoopState.load(RunDirectory(STORED_RUN), []).seconds
+    for variant, komi in ((1, "7.5"), (2, "3.0")):
+        run = RunDirectory(tmp_path / f"variant-{variant}" / "seed-1" / "run")
+        assert LoopState.load(run, []).seconds >= age + 12
+        assert f"--komi={komi}" in run.flags.read_text().split()
 
 
 @pytest.mark.integration

@@ -132,6 +132,14 @@ def test_the_words_and_the_log_line():
     assert facts["gnugo_score_low"] < 0.693 < facts["gnugo_score"] < 0.8 < facts["gnugo_score_high"]
 
 
+def test_a_slow_start_does_not_lend_the_first_gain_to_the_second_generation():
+    def line(generation, seconds, wins):
+        match = {"opponent": generation - 1, "wins": wins, "losses": 20 - wins, "draws": 0}
+        return {"generation": generation, "seconds": seconds, "matches": [match]}
+
+    assert trend.gain([line(1, 92, wins=20), line(2, 99, wins=9)]).score == Score(9, 11, 0)
+
+
 def test_a_far_older_opponent_does_not_pass_for_half_the_age():
     match = {"opponent": 0, "wins": 99, "losses": 0, "draws": 0}
     history = [{"generation": n, "seconds": n, "matches": [match]} for n in range(1, 9)]
