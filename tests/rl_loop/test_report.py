@@ -25,7 +25,7 @@ def games_in(page):
 
 def test_it_opens_with_a_verdict_and_the_rating_and_refers_to_nothing_outside(commands, stored_run):
     page = report(commands, stored_run)
-    assert re.search("<h1>(.*)</h1>", page)[1] == "It is still improving"
+    assert re.search("<h1>(.*)</h1>", page)[1] == "Whether it is improving cannot yet be told"
     assert f"about {stored_run.read_metrics()[-1]['elo']:.0f} Elo above random play" in page
     assert not re.search(r"https?:|src=|@import|url\(", page)
 

@@ -60,7 +60,7 @@ def test_status_and_the_report_agree_on_the_state(
         assert commands.json("report", stored_run.root)["state"] == state
     page = stored_run.report.read_text()
     assert ("<h1>The run is dead</h1>" in page) == (state == "dead")
-    assert ("It is still improving</h1>" in page) == (state != "dead")
+    assert ("cannot yet be told</h1>" in page) == (state != "dead")
     assert told.get("error", "") in page
 
 
