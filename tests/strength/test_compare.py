@@ -135,7 +135,7 @@ def test_real_branches_are_stopped_and_go_on(commands, tmp_path):
     rows = commands.json(*arguments)["rows"]
     assert all(row["cpu_seconds"] > 1 for row in rows)
     age = LoopState.load(RunDirectory(STORED_RUN), []).seconds
-    for variant, komi in ((1, "7.5"), (2, "3.0")):
+    for variant, komi in ((1, "20.5"), (2, "3.0")):
         run = RunDirectory(tmp_path / f"variant-{variant}" / "seed-1" / "run")
         assert LoopState.load(run, []).seconds >= age + 12
         assert f"--komi={komi}" in run.flags.read_text().split()
