@@ -7,14 +7,13 @@ Each module in PARTS has a `warm_up` that uses its kernels once, and so loads or
 import contextlib
 import fcntl
 import importlib
-import os
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from minigo import files, jit
+from minigo import files, jit, own_code
 
 PARTS = {
     "inference": ("minigo.inference.cpu_evaluator",),
@@ -44,13 +43,12 @@ def _make_ready(part: str) -> None:
 @contextlib.contextmanager
 def _helper(parts: Sequence[str]) -> Iterator[None]:
     """Has another process compile during the block. If that fails, this one meets the cause too."""
-    paths = [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]
     with subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__, *parts],
+        [*own_code.command(__name__), *parts],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+        env=own_code.environment(),
     ) as process:
         try:
             yield

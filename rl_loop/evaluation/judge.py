@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -138,8 +139,11 @@ class Judge:
             )
         return players.game_cost(ours + theirs)
 
+    def _file(self, generation: int) -> Path:
+        return self._run.model(generation)
+
     def _model(self, generation: int) -> Model:
-        return model_file.load(self._run.model(generation))
+        return model_file.load(self._file(generation))
 
     def _has(self, generation: int) -> bool:
         """Users may delete old models. A damaged one costs its matches, and not the run."""
@@ -162,6 +166,7 @@ class Judge:
             search=self._config.search,
             rng=self._rng,
             reference=opponent if isinstance(opponent, str) and opponent != scale.RANDOM else None,
+            files=tuple(self._file(x) for x in (generation, opponent) if isinstance(x, int)),
         )
         elsewhere = self._workers.play(pairing, should_stop)
         return elsewhere or pairing.play(self._make_evaluator, should_stop)

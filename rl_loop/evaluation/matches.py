@@ -2,10 +2,12 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from minigo import model_file
 from minigo.config import MatchConfig, SearchConfig
 from minigo.match.score import Score
 from minigo.model_file import Model
@@ -22,6 +24,29 @@ class Pairing(NamedTuple):
     search: SearchConfig
     rng: np.random.Generator
     reference: str | None = None  # a reference player, in place of `second`
+    files: tuple[Path, ...] = ()  # of `first` and any `second`, for processes on this machine
+
+    def as_json(self) -> dict[str, Any]:
+        """It must have its `files`."""
+        return {
+            "files": [str(path.absolute()) for path in self.files],
+            "match": dataclasses.asdict(self.match),
+            "search": dataclasses.asdict(self.search),
+            "seed": int(self.rng.integers(2**63)),
+            "reference": self.reference,
+        }
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Pairing":
+        first, *others = map(model_file.load, fields["files"])
+        return cls(
+            first=first,
+            second=others[0] if others else None,
+            match=MatchConfig(**fields["match"]),
+            search=SearchConfig(**fields["search"]),
+            rng=np.random.default_rng(fields["seed"]),
+            reference=fields["reference"],
+        )
 
     def split(self, parts: int) -> list["Pairing"]:
         """Into at most `parts` matches, with each pair of games kept together."""

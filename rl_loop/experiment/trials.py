@@ -5,7 +5,6 @@ import json
 import os
 import queue
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -14,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from minigo import files
+from minigo import files, own_code
 from minigo.errors import DamagedFileError, InputError, MinigoError
 from rl_loop import console
 from rl_loop.config import available_cores
@@ -130,15 +129,13 @@ def _numbers(result: str) -> dict[str, float]:
 
 
 def _call(command: list[str], cores: list[int] | None, should_stop: Callable[[], bool]) -> _Ending:
-    # It must import this very code, and nothing from the user's current folder.
-    paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rl_loop", *command, "--json"],
+            [*own_code.command("rl_loop"), *command, "--json"],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=errors,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, paths))},
+            env=own_code.environment(),
         )
         if cores:
             os.sched_setaffinity(process.pid, cores)

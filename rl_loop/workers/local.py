@@ -3,15 +3,18 @@
 import contextlib
 import dataclasses
 import json
-import os
 import subprocess
-import sys
 import threading
-from pathlib import Path
+from concurrent.futures import Future
 
+from minigo import own_code
+from minigo.errors import MinigoError
+from minigo.match.score import Score
 from preprocessing import file_queue
 from rl_loop.evaluation import evaluators
+from rl_loop.evaluation.matches import Pairing
 from rl_loop.workers.config import ProducerConfig
+from rl_loop.workers.match_play import Played
 from rl_loop.workers.pool import Pool
 from rl_loop.workers.producer import Output
 
@@ -27,15 +30,15 @@ class _Process:
         self.error: str | None = None
         self._crash: str | None = None
         self._allowance = allowance
-        # The worker must import this very code, and nothing from the user's current folder.
-        paths = [str(Path(__file__).parents[2]), os.environ.get("PYTHONPATH")]
-        environment = {"PYTHONPATH": os.pathsep.join(filter(None, paths)), "OMP_NUM_THREADS": "1"}
+        self._match: Future[Played] | None = None
+        self._is_heard = True  # until its output closes
+        self._sending = threading.RLock()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "rl_loop.workers.process"],
+            own_code.command("rl_loop.workers.process"),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | environment,
+            env=own_code.environment() | {"OMP_NUM_THREADS": "1"},
             process_group=0,  # Ctrl-C reaches only the parent, which stops workers in order.
         )
         orders = {
@@ -72,9 +75,18 @@ class _Process:
         with contextlib.suppress(OSError):
             self._process.stdin.close()
 
+    def start_match(self, pairing: Pairing) -> Future[Played] | None:
+        with self._sending:
+            if self._match or not (pairing.files and self._is_heard):
+                return None
+            self._match = Future()
+            self._send(json.dumps(pairing.as_json()))
+            return self._match
+
     def _send(self, line: str) -> None:
         assert self._process.stdin
-        with contextlib.suppress(OSError, ValueError):  # `ending` will notice that it has ended.
+        # If it has ended, `ending` will notice.
+        with self._sending, contextlib.suppress(OSError, ValueError):
             print(line, file=self._process.stdin, flush=True)
 
     def _listen(self) -> None:
@@ -85,6 +97,18 @@ class _Process:
                 self._crash = message.get("crash", self._crash)
                 if "output" in message:
                     self.output = Output(**message["output"])
+                if "played" in message:
+                    self._end_match(message["played"])
+        self._is_heard = False
+        self._end_match(None)
+
+    def _end_match(self, played: tuple[list[int], float] | None) -> None:
+        with self._sending:
+            match, self._match = self._match, None
+        if match and played:
+            match.set_result(Played(Score(*played[0]), played[1]))
+        elif match:
+            match.set_exception(MinigoError("the worker did not finish its match"))
 
 
 class LocalWorkers(Pool):

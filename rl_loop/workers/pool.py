@@ -1,21 +1,27 @@
 """Keeps a set of workers playing, wherever they run: replaces, paces and stops them."""
 
+import concurrent.futures
 import dataclasses
 import math
+import random
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from typing import Protocol, Self
 
 from minigo.errors import MinigoError
 from minigo.match.score import Score
 from rl_loop.evaluation import matches
 from rl_loop.workers.config import ProducerConfig
+from rl_loop.workers.match_play import Played
 from rl_loop.workers.producer import Output
 
 _STOP_SECONDS = 5.0
 # A life is short if it ends within this time or without a game. So many in a row end the run.
 _SHORT_LIFE_SECONDS = 60.0
 _MAX_SHORT_LIVES = 4
+_MIN_GAMES_IN_A_PART = 16  # of a match. Fewer would make network batches too small.
+_MATCH_LOOK_SECONDS = 0.2
 
 
 class Worker(Protocol):
@@ -37,6 +43,9 @@ class Worker(Protocol):
 
     def finish(self, seconds: float = 0.0) -> None:
         """Gives it `seconds` to end, ends it if need be, and takes in its last words."""
+
+    def start_match(self, pairing: matches.Pairing) -> Future[Played] | None:
+        """None if it cannot play now. The future fails if the worker does, or is lost."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +78,10 @@ class _Slot:
 
 
 class Pool:
-    """One worker for each config. Leaving the `with` block stops them all."""
+    """One worker for each config. Leaving the `with` block stops them all.
+
+    One thread at a time may check, pace and stop them, and another may have them play matches.
+    """
 
     def __init__(
         self,
@@ -81,6 +93,7 @@ class Pool:
         self._pace = pace or Pace()
         self._past = Output()  # of workers that were replaced
         self._count = len(configs)
+        self.match_seconds = 0.0  # that workers have spent on `play`, added up
         self._slots = [_Slot(self._start(config)) for config in configs]
 
     def __enter__(self) -> Self:
@@ -138,8 +151,32 @@ class Pool:
             worker.finish(max(0.0, deadline - time.monotonic()))
 
     def play(self, pairing: matches.Pairing, should_stop: Callable[[], bool]) -> Score | None:
-        """Has the workers play a match. None leaves it to the caller."""
-        return None
+        """Splits a match among the workers. None leaves it to the caller.
+
+        The part of a worker that fails goes to another, for as long as there is one.
+        """
+        free = self.workers
+        random.shuffle(free)
+        most = pairing.match.num_evaluation_games // _MIN_GAMES_IN_A_PART
+        parts, score = pairing.split(max(1, min(len(free), most))), Score(0, 0, 0)
+        playing: dict[Future[Played], tuple[Worker, matches.Pairing]] = {}
+        while (parts or playing) and not should_stop():
+            while parts and free:
+                worker = free.pop()
+                if future := worker.start_match(parts[-1]):
+                    playing[future] = worker, parts.pop()
+            if not playing:
+                return None
+            done, _ = concurrent.futures.wait(playing, _MATCH_LOOK_SECONDS, "FIRST_COMPLETED")
+            for future in done:
+                worker, part = playing.pop(future)
+                if future.exception():
+                    parts.append(part)
+                else:
+                    score = score.plus(future.result().score)
+                    self.match_seconds += future.result().seconds
+                    free.append(worker)
+        return score
 
     def _start(self, config: ProducerConfig) -> Worker:
         raise NotImplementedError

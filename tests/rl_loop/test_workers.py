@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import signal
 import threading
 import types
 
@@ -18,7 +19,7 @@ from rl_loop.workers import producer, weights
 from rl_loop.workers.local import LocalWorkers
 from rl_loop.workers.pool import Pace
 from rl_loop.workers.ray_actor import Actor, Orders
-from tests.helpers import TINY, wait_until
+from tests.helpers import STORED_RUN, TINY, wait_until
 
 
 def orders(model="", folder="games", **fields):
@@ -36,6 +37,23 @@ def test_a_worker_that_keeps_crashing_stops_the_run_and_shows_its_error(model, t
     ):
         wait_until(lambda: not pool.check())
     assert len(warnings) == 3
+
+
+def test_workers_share_a_match_and_the_part_of_a_dead_one_goes_to_another(tmp_path):
+    strong, weak = model_file.resolve(STORED_RUN), tmp_path / "weak.safetensors"
+    model_file.save(model_file.untrained(TINY, 0), weak)
+    match, rng = MatchConfig(5, 7.5, 64), np.random.default_rng(0)
+    pairing = Pairing(None, None, match, SearchConfig(4), rng, files=(strong, weak))
+    with LocalWorkers([orders(weak, tmp_path)] * 2, pytest.fail, Pace(lead=1)) as pool:
+        score = pool.play(pairing, lambda: False)
+        assert (score.games, pool.match_seconds > 0) == (64, True)
+        assert score.wins > score.losses
+        doomed = pool.workers[0]._process
+        doomed.send_signal(signal.SIGSTOP)
+        threading.Timer(0.3, doomed.kill).start()
+        assert pool.play(pairing, lambda: False).games == 64
+        assert pool.play(pairing._replace(files=(tmp_path / "gone",)), lambda: False) is None
+    assert pool.play(pairing, lambda: False) is None
 
 
 def test_the_pace_shares_out_what_the_backlog_leaves():

@@ -65,6 +65,7 @@ class SimulatedRun:
         )
         self._judge = Judge(None, loop, self, rng, clock=lambda: self._now)
         self._judge._has = lambda generation: True
+        self._judge._file = str
         self._judge._model = lambda generation: dataclasses.replace(UNTRAINED, step=generation)
 
     def play(self, pairing, should_stop):
