@@ -19,10 +19,11 @@ PARTS = {
     "inference": ("minigo.inference.cpu_evaluator",),
     "training": ("minigo.backprop.trunk",),
     "go": ("minigo.selfplay", "minigo.go.position", "minigo.play.advice"),
+    "records": ("minigo.record_scan",),
 }
 PLAYING = ("inference", "go")
 # Parts that share kernels share a lock: Numba's cache is not safe against two writers.
-_LOCKS = {"inference": "network", "training": "network", "go": "go"}
+_LOCKS = {"inference": "network", "training": "network", "go": "go", "records": "network"}
 
 
 def _mark(part: str) -> Path:

@@ -50,5 +50,5 @@ def require_possible(columns: Mapping[str, np.ndarray], is_minigos: bool) -> Non
         raise InputError("'legal' allows no move")
     if (total := policy.sum(axis=1).max()) > 1 + _ROUNDING:
         raise InputError(f"'pi' adds up to {total:g}, which is more than 1")
-    if (policy * (1 - legal)).max() > _SLACK:
+    if ((policy > _SLACK) & (legal == 0)).any():
         raise InputError("'pi' has a move that 'legal' forbids")

@@ -185,22 +185,35 @@ def _summary(columns: Columns, row: int) -> GameSummary:
     )
 
 
+def summaries(columns: Columns) -> list[GameSummary]:
+    """One for each game that has a record in `columns`."""
+    last_rows = {name: row for row, name in enumerate(columns["game_id"])}
+    return [_summary(columns, row) for row in last_rows.values()]
+
+
+def checked_examples(arrays: dict[str, np.ndarray], shape: Shape, is_minigos: bool) -> Examples:
+    """From an array for each key that holds numbers. Raises if a value is impossible."""
+    limits.require_possible(arrays, is_minigos)
+    floats = {
+        key: arrays[key].astype(np.float32, copy=False)
+        for key in ("pi", "legal", "ownership", "to_play", *schema.FLOAT_KEYS)
+    }
+    black_to_play = arrays["x"][:, 0, 0, shape.turn_plane].astype(np.float32)
+    return schema.to_examples({**floats, "x": arrays["x"], "black_to_play": black_to_play})
+
+
 def _to_shard(columns: Columns, shape: Shape, layout: str) -> Shard:
     count, is_minigos = len(columns["x"]), "to_play" not in columns
     columns = {**{key: [value] * count for key, value in schema.defaults(shape).items()}, **columns}
-    arrays = {key: np.array(columns[key], np.float32) for key in (*schema.FLOAT_KEYS, "to_play")}
+    arrays = {key: np.array(columns[key], np.float32) for key in schema.FLOAT_KEYS}
+    arrays.update({key: np.array(columns[key]) for key in ("to_play", *limits.COUNT_KEYS)})
     for key, dimensions in shape.arrays().items():
         flat = np.frombuffer(b"".join(columns[key]), schema.ARRAY_KEYS[key])
         if key == "x":
             arrays[key] = schema.to_planes(flat, shape, layout)
         else:
-            arrays[key] = flat.reshape(-1, *dimensions).astype(np.float32)
-    arrays["black_to_play"] = arrays["x"][:, 0, 0, shape.turn_plane].astype(np.float32)
-    counts = {key: np.array(columns[key]) for key in limits.COUNT_KEYS}
-    limits.require_possible({**arrays, **counts}, is_minigos)
-    last_rows = {name: row for row, name in enumerate(columns["game_id"])}
-    games = [_summary(columns, row) for row in last_rows.values()]
-    return Shard(shape, schema.to_examples(arrays), games, layout)
+            arrays[key] = flat.reshape(-1, *dimensions).copy()
+    return Shard(shape, checked_examples(arrays, shape, is_minigos), summaries(columns), layout)
 
 
 def is_ours(record: bytes) -> bool:

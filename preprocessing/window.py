@@ -84,7 +84,9 @@ class ReplayWindow:
         packed = np.zeros(count, self._ring.dtype)
         packed["planes"] = np.packbits(examples.planes.reshape(count, -1), axis=1)
         packed["legal"] = np.packbits(examples.legal > 0, axis=1)
-        for name in ("policy", "ownership", *_SCALARS):
+        # This rounds to float16's least step. Left to the cast, tiny values take ten times as long.
+        packed["policy"] = (examples.policy + np.float32(0.5)) - np.float32(0.5)
+        for name in ("ownership", *_SCALARS):
             packed[name] = getattr(examples, name)
         self._ring[(first + np.arange(len(rows))) % len(self._ring)] = packed[rows]
 

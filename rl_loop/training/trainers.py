@@ -110,7 +110,7 @@ class TrainingSetup:
         """Those of `minigo.warmup.PARTS` that the run will use."""
         is_on_cpu = not self._interpreter and (self._plan is None or self._plan.device == "cpu")
         trains = is_on_cpu and cpu.wants_kernels(self._device) and not self.code.trunk
-        return tuple(warmup.PARTS) if trains else warmup.PLAYING
+        return tuple(warmup.PARTS) if trains else (*warmup.PLAYING, "records")
 
     def __str__(self) -> str:
         return str(self._interpreter or self._plan or "the CPU")
