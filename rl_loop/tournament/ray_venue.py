@@ -2,6 +2,8 @@
 
 import contextlib
 import dataclasses
+import functools
+import pickle
 from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import Any
@@ -14,7 +16,7 @@ from rl_loop.config import RayConfig
 from rl_loop.tournament import bouts
 from rl_loop.tournament.bouts import Bout, Equipment, Outcome
 from rl_loop.tournament.venues import Venue
-from rl_loop.workers import ray_pool
+from rl_loop.workers import ray_guard, ray_nodes
 
 _RETRIES = 3  # of a bout whose worker or node has died
 
@@ -27,7 +29,7 @@ def _play(equipment: Equipment, bout: Bout) -> Outcome:
 @contextlib.contextmanager
 def on_ray(equipment: Equipment, workers: int | None, cluster: RayConfig) -> Iterator[Venue]:
     """By default there are as many workers as the cluster has room for."""
-    room = ray_pool.capacity(cluster)
+    room = ray_nodes.capacity(cluster)
     if not room:
         cpus, gpus = cluster.ray_cpus_per_worker, cluster.ray_gpus_per_worker
         raise InputError(f"no Ray node has {cpus:g} CPUs and {gpus:g} GPUs for a worker")
@@ -37,10 +39,13 @@ def on_ray(equipment: Equipment, workers: int | None, cluster: RayConfig) -> Ite
         num_gpus=cluster.ray_gpus_per_worker,
         max_calls=0,  # A worker with a GPU would otherwise start anew for each bout.
         max_retries=_RETRIES,
-    )(_play)
+    )(ray_guard.run)
 
     def submit(bout: Bout) -> Future[Outcome]:
-        return task.remote(equipment, bout).future()
+        work = pickle.dumps(functools.partial(_play, equipment, bout))
+        return ray_nodes.on_a_right_node(
+            lambda expected, selector: task.options(label_selector=selector).remote(expected, work)
+        )
 
     try:
         yield Venue(workers or room, submit)

@@ -58,6 +58,18 @@ def _require_listener(address: str) -> None:
         raise InputError(f"cannot reach Ray at --ray_address={address}: {error}") from None
 
 
+def _token_fault(address: str, error: Exception) -> str:
+    """Ray words a missing token as it does a cluster that takes none."""
+    if "has no token" in str(error):
+        fault = "this machine has no token for Ray, or the cluster takes none"
+    else:
+        fault = "Ray refused this machine's token"
+    return (
+        f"cannot use --ray_address={address}: {fault}; "
+        "set RAY_AUTH_TOKEN and RAY_AUTH_MODE as they are on the cluster's head"
+    )
+
+
 @contextlib.contextmanager
 def connected(config: RayConfig | None, workers: int | None) -> Iterator[None]:
     """Does nothing without a config. A local cluster gets room for `workers`."""
@@ -79,11 +91,16 @@ def connected(config: RayConfig | None, workers: int | None) -> Iterator[None]:
 
         try:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        except ray.exceptions.AuthenticationError as error:
+            raise InputError(_token_fault(address, error)) from None
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             cause = " ".join(str(error).split())[:300]
             raise InputError(f"cannot use Ray at --ray_address={address}: {cause}") from None
     signal.signal(signal.SIGTERM, on_sigterm)  # Ray's own would end the run without saving it.
     try:
+        from rl_loop.workers import ray_nodes
+
+        ray_nodes.begin(config, needs_workers=workers != 0)
         yield
     finally:
         ray.shutdown()
