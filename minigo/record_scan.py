@@ -15,43 +15,66 @@ import numpy as np
 from minigo.jit import inline_kernel, kernel, unsigned
 
 BYTES, FLOATS, INTEGERS = 0x0A, 0x12, 0x1A  # the TAGs
-HEADER_BYTES, CHECKSUM_BYTES = 12, 4  # before and after each record of a file
+CHECKSUM_BYTES = 4
 FAILED = -1
+_LENGTH_BYTES, _FLOAT_BYTES = 8, 4
 _FIRST_FIELD, _SECOND_FIELD = 0x0A, 0x12
-_MAX_LENGTH_BYTES, _MAX_INTEGER_BYTES = 3, 10
+_MAX_LENGTH_BYTES, _MAX_INTEGER_BYTES = 3, 10  # as varints
+
+
+class Frames(NamedTuple):
+    """Up to R records of a file. Each has a length, its checksum, the data and its checksum."""
+
+    starts: np.ndarray  # [R] int64, of the data
+    ends: np.ndarray  # [R] int64
+    length_checksums: np.ndarray  # [R] int64, as the file states them
+    checksums: np.ndarray  # [R] int64
+
+
+class Texts(NamedTuple):
+    """T short texts."""
+
+    letters: np.ndarray  # [T, L] uint8, padded
+    sizes: np.ndarray  # [T] int64
 
 
 class Keys(NamedTuple):
     """The K keys that each record must have."""
 
-    names: np.ndarray  # [K, L] uint8, padded
-    sizes: np.ndarray  # [K] int64, of the names
+    names: Texts
     tags: np.ndarray  # [K] int64
 
 
 class Places(NamedTuple):
-    """Where the values of R records are."""
+    """The values of up to R records."""
 
-    values: np.ndarray  # [K, R] int64: an integer itself, and else the offset of its bytes
-    sizes: np.ndarray  # [K, R] int64, in bytes; FAILED until the key is found
+    values: np.ndarray  # [K, R] int64: an integer, a float32's bits, or the offset of bytes
+    sizes: np.ndarray  # [K, R] int64, in bytes
     order: np.ndarray  # [K] int64, the keys as they came in the last record
 
 
+@inline_kernel
+def little_endian(data: np.ndarray, at: int, size: int) -> int:
+    """The number in `size` bytes, where a constant size compiles to one load."""
+    number = 0
+    for byte in range(size):
+        number |= np.int64(data[unsigned(at + byte)]) << 8 * byte
+    return number
+
+
 @kernel
-def find_records(data: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> int:
-    """Fills in each record's offsets, and returns their number or FAILED. It checks no checksum."""
+def find_records(data: np.ndarray, frames: Frames) -> int:
+    """Fills in the whole records at the start of `data`, as many as fit, and counts them."""
     count = at = 0
-    while at < len(data):
-        if at + HEADER_BYTES > len(data) or count == len(starts):
-            return FAILED
-        length = 0
-        for byte in range(_MAX_LENGTH_BYTES):
-            length |= np.int64(data[at + byte]) << 8 * byte
-        starts[count] = at + HEADER_BYTES
-        ends[count] = starts[count] + length
-        at = ends[count] + CHECKSUM_BYTES
-        count += 1
-    return count if at == len(data) else FAILED
+    while count < len(frames.starts) and at + _LENGTH_BYTES <= len(data):
+        length, start = little_endian(data, at, _LENGTH_BYTES), at + _LENGTH_BYTES + CHECKSUM_BYTES
+        if not 0 <= length <= len(data) - start - CHECKSUM_BYTES:
+            break
+        frames.starts[count], frames.ends[count] = start, start + length
+        frames.length_checksums[count] = little_endian(data, at + _LENGTH_BYTES, CHECKSUM_BYTES)
+        frames.checksums[count] = little_endian(data, start + length, CHECKSUM_BYTES)
+        count, at = count + 1, start + length + CHECKSUM_BYTES
+    return count
 
 
 @inline_kernel
@@ -84,21 +107,21 @@ def _only_field(data: np.ndarray, at: int, end: int, tag: int) -> int:
 
 
 @inline_kernel
-def _is_key(data: np.ndarray, start: int, end: int, keys: Keys, key: int) -> bool:
-    if end - start != keys.sizes[key]:
+def is_text(data: np.ndarray, start: int, size: int, texts: Texts, which: int) -> bool:
+    if size != texts.sizes[which]:
         return False
     differences = 0
-    for at in range(end - start):
-        differences |= data[unsigned(start + at)] ^ keys.names[unsigned(key), unsigned(at)]
+    for at in range(size):
+        differences |= data[unsigned(start + at)] ^ texts.letters[unsigned(which), unsigned(at)]
     return differences == 0
 
 
 @inline_kernel
-def _find_key(data: np.ndarray, start: int, end: int, keys: Keys, guess: int) -> int:
-    if _is_key(data, start, end, keys, guess):
+def _find_key(data: np.ndarray, start: int, size: int, names: Texts, guess: int) -> int:
+    if is_text(data, start, size, names, guess):
         return guess
-    for key in range(len(keys.sizes)):
-        if _is_key(data, start, end, keys, key):
+    for key in range(len(names.sizes)):
+        if is_text(data, start, size, names, key):
             return key
     return FAILED
 
@@ -106,23 +129,27 @@ def _find_key(data: np.ndarray, start: int, end: int, keys: Keys, guess: int) ->
 @inline_kernel
 def _scan_record(data: np.ndarray, at: int, end: int, keys: Keys, places: Places, row: int) -> bool:
     at = _only_field(data, at, end, _FIRST_FIELD)
-    for turn in range(len(keys.sizes)):
+    found = 0  # a bit for each key
+    for turn in range(len(keys.tags)):
         entry, at = _field(data, at, end, _FIRST_FIELD)
         name, after_name = _field(data, entry, at, _FIRST_FIELD)
-        key = _find_key(data, name, after_name, keys, places.order[turn])
-        if key == FAILED or places.sizes[key, row] != FAILED:
+        key = _find_key(data, name, after_name - name, keys.names, places.order[turn])
+        if key == FAILED or found >> key & 1:
             return False
         feature = _only_field(data, after_name, at, _SECOND_FIELD)
         values = _only_field(data, feature, at, keys.tags[key])
         value = _only_field(data, values, at, _FIRST_FIELD)
-        if value == FAILED:
+        size = at - value
+        if value == FAILED or (keys.tags[key] == FLOATS and size != _FLOAT_BYTES):
             return False
-        places.order[turn], places.sizes[key, row] = key, at - value
-        if keys.tags[key] == INTEGERS:
+        if keys.tags[key] == FLOATS:
+            value = little_endian(data, value, _FLOAT_BYTES)
+        elif keys.tags[key] == INTEGERS:
             value, after_value = _varint(data, value, min(at, value + _MAX_INTEGER_BYTES))
             if after_value != at:
                 return False
-        places.values[key, row] = value
+        found |= 1 << key
+        places.order[turn], places.values[key, row], places.sizes[key, row] = key, value, size
     return at == end
 
 
@@ -130,15 +157,8 @@ def _scan_record(data: np.ndarray, at: int, end: int, keys: Keys, places: Places
 def find_values(
     data: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: Keys, places: Places
 ) -> bool:
-    """Fills in `places`. False unless each record has each key once, and no other."""
+    """Fills in `places` for some records. False unless each has each key once, and no other."""
     for row in range(len(starts)):
         if not _scan_record(data, starts[row], ends[row], keys, places, row):
             return False
     return True
-
-
-def warm_up() -> None:
-    data, none = np.frombuffer(b"", np.uint8), np.zeros(0, np.int64)
-    keys = Keys(np.zeros((0, 0), np.uint8), none, none)
-    find_records(data, none, none)
-    find_values(data, none, none, keys, Places(none.reshape(0, 0), none.reshape(0, 0), none))

@@ -19,7 +19,7 @@ PARTS = {
     "inference": ("minigo.inference.cpu_evaluator",),
     "training": ("minigo.backprop.trunk",),
     "go": ("minigo.selfplay", "minigo.go.position", "minigo.play.advice"),
-    "records": ("minigo.record_scan",),
+    "records": ("preprocessing.quick_pack",),
 }
 PLAYING = ("inference", "go")
 # Parts that share kernels share a lock: Numba's cache is not safe against two writers.

@@ -5,7 +5,8 @@ One record with an impossible target is enough to make training diverge.
 
 from __future__ import annotations
 
-from typing import Mapping
+import math
+from typing import Mapping, Sequence
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from preprocessing import schema
 COUNT_KEYS = ("move_number", "game_length", "game_evaluations")
 _MAX_POINTS = 2000  # Well beyond the whole board together with the widest komi.
 _MAX_WEIGHT = 1000
-_ROUNDING = 0.01  # of a sum of probabilities that have been through float16
+ROUNDING = 0.01  # of a sum of probabilities that have been through float16
 
 _RANGES = {
     "board_size": (MIN_BOARD_SIZE, MAX_BOARD_SIZE),
@@ -31,9 +32,20 @@ _SLACK = 1e-4  # A blend of values that lie within a range may round to just out
 
 def require_within(key: str, values: np.ndarray) -> None:
     """Raises an InputError that names the key and the value, if one is out of range."""
+    _require_range(key, (values.min(), values.max()))
+
+
+def require_all_within(keys: Sequence[str], values: np.ndarray) -> None:
+    """The same for a row of `values` for each key, where that has a range."""
+    for key, *extremes in zip(keys, values.min(axis=1).tolist(), values.max(axis=1).tolist()):
+        if key in _RANGES:
+            _require_range(key, extremes)
+
+
+def _require_range(key: str, extremes: Sequence[float]) -> None:
     low, high = _RANGES[key]
-    for value in (values.min(), values.max()):
-        if not np.isfinite(value):
+    for value in map(float, extremes):
+        if not math.isfinite(value):
             raise InputError(f"{key!r} is not finite")
         if not low - _SLACK <= value <= high + _SLACK:
             raise InputError(f"{key!r} holds {value:g}, which is not from {low:,} to {high:,}")
@@ -48,7 +60,7 @@ def require_possible(columns: Mapping[str, np.ndarray], is_minigos: bool) -> Non
         raise InputError("'to_play' holds 0, which is neither Black nor White")
     if not legal.any(axis=1).all():
         raise InputError("'legal' allows no move")
-    if (total := policy.sum(axis=1).max()) > 1 + _ROUNDING:
+    if (total := policy.sum(axis=1).max()) > 1 + ROUNDING:
         raise InputError(f"'pi' adds up to {total:g}, which is more than 1")
     if ((policy > _SLACK) & (legal == 0)).any():
         raise InputError("'pi' has a move that 'legal' forbids")

@@ -145,14 +145,21 @@ def to_examples(columns: Mapping[str, Any]) -> Examples:
     sign = columns["to_play"] + from_minigo * (2 * columns["black_to_play"] - 1)
     return Examples(
         planes=columns["x"],
-        komi=-sign * columns["komi"],
         legal=columns["legal"],
         policy=columns["pi"],
-        value=sign * (columns["value_target"] + from_minigo * columns["outcome"]),
-        score=sign * columns["score"],
         ownership=sign[:, None] * columns["ownership"],
-        **{key: columns[key] for key in WEIGHT_KEYS},
+        **movers_numbers(columns, sign, columns["value_target"] + from_minigo * columns["outcome"]),
     )
+
+
+def movers_numbers(columns: Mapping[str, Any], sign: Any, value: Any) -> dict[str, Any]:
+    """The fields of `Examples` that are [B]. `sign` is 1 if Black moves, and `value` is Black's."""
+    return {
+        "komi": -sign * columns["komi"],
+        "value": sign * value,
+        "score": sign * columns["score"],
+        **{key: columns[key] for key in WEIGHT_KEYS},
+    }
 
 
 def select(examples: Examples, rows: Any) -> Examples:

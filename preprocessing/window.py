@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
+import threading
 
 import numpy as np
 
 from minigo.symmetries import NUM_SYMMETRIES
-from preprocessing import schema
+from preprocessing import packing, schema
 from preprocessing.config import WindowConfig
 from preprocessing.schema import Examples, Shape
-
-_SCALARS = ("komi", "value", "score", *schema.WEIGHT_KEYS)
 
 
 def window_size(positions: int, scale: int) -> int:
@@ -27,26 +25,20 @@ def window_size(positions: int, scale: int) -> int:
 
 
 class ReplayWindow:
-    """A ring of positions. One 9x9 position takes about 500 bytes."""
+    """A ring of packed positions. One thread may add to it while others draw from it."""
 
     def __init__(self, config: WindowConfig, shape: Shape, positions: int = 0) -> None:
         """`positions` counts those that a continued run has made already."""
         self._scale = config.window_scale
-        self._planes_shape = shape.arrays()["x"]
-        points = shape.board_size**2
-        packed = np.dtype(
-            [
-                ("planes", np.uint8, math.ceil(math.prod(self._planes_shape) / 8)),
-                ("legal", np.uint8, math.ceil((points + 1) / 8)),
-                ("policy", np.float16, points + 1),
-                ("ownership", np.int8, points),
-                *((name, np.float32) for name in _SCALARS),
-            ]
-        )
-        # The operating system supplies these pages only as they are first written.
-        self._ring = np.zeros((config.window_memory_mb << 20) // packed.itemsize, packed)
+        self._shape = shape
+        self._dtype = packing.dtype(shape)
+        # Rows as plain bytes are copied whole, and not field by field. The operating system
+        # supplies their pages only as they are first written.
+        row_bytes = self._dtype.itemsize
+        self._ring = np.zeros((config.window_memory_mb << 20) // row_bytes, (np.void, row_bytes))
         # Position number p of the run is in slot p % len(ring), for _oldest <= p < _positions.
         self._oldest = self._positions = positions
+        self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return min(self._positions - self._oldest, self._wanted)
@@ -57,14 +49,22 @@ class ReplayWindow:
 
     def add(self, examples: Examples) -> None:
         """Adds new positions, which push out the oldest."""
-        self._store(examples, np.arange(len(examples.value)), first=self._positions)
-        self._positions += len(examples.value)
+        self.add_packed(packing.pack(examples, self._shape))
 
     def add_older(self, examples: Examples) -> None:
         """Reloads positions from before all that are held, as far as the window reaches."""
-        rows = np.arange(len(examples.value))[::-1][: self._wanted - len(self)][::-1]
-        self._oldest -= len(rows)
-        self._store(examples, rows, first=self._oldest)
+        self.add_older_packed(packing.pack(examples, self._shape))
+
+    def add_packed(self, rows: np.ndarray) -> None:
+        with self._lock:
+            self._store(rows, first=self._positions)
+            self._positions += len(rows)
+
+    def add_older_packed(self, rows: np.ndarray) -> None:
+        with self._lock:
+            rows = rows[max(0, len(rows) - (self._wanted - len(self))) :]
+            self._oldest -= len(rows)
+            self._store(rows, first=self._oldest)
 
     def sample(self, count: int, rng: np.random.Generator) -> Examples:
         """Draws positions with replacement, each under a random symmetry."""
@@ -79,23 +79,10 @@ class ReplayWindow:
     def _wanted(self) -> int:
         return min(window_size(self._positions, self._scale), len(self._ring))
 
-    def _store(self, examples: Examples, rows: np.ndarray, first: int) -> None:
-        count = len(examples.value)
-        packed = np.zeros(count, self._ring.dtype)
-        packed["planes"] = np.packbits(examples.planes.reshape(count, -1), axis=1)
-        packed["legal"] = np.packbits(examples.legal > 0, axis=1)
-        # This rounds to float16's least step. Left to the cast, tiny values take ten times as long.
-        packed["policy"] = (examples.policy + np.float32(0.5)) - np.float32(0.5)
-        for name in ("ownership", *_SCALARS):
-            packed[name] = getattr(examples, name)
-        self._ring[(first + np.arange(len(rows))) % len(self._ring)] = packed[rows]
+    def _store(self, rows: np.ndarray, first: int) -> None:
+        self._ring[(first + np.arange(len(rows))) % len(self._ring)] = rows.view(self._ring.dtype)
 
     def _unpack(self, ages: np.ndarray) -> Examples:
-        packed = self._ring[(self._positions - 1 - ages) % len(self._ring)]
-        planes = np.unpackbits(packed["planes"], axis=1, count=math.prod(self._planes_shape))
-        legal = np.unpackbits(packed["legal"], axis=1, count=packed["policy"].shape[1])
-        return Examples(
-            planes=planes.reshape(len(ages), *self._planes_shape),
-            legal=legal.astype(np.float32),
-            **{key: packed[key].astype(np.float32) for key in ("policy", "ownership", *_SCALARS)},
-        )
+        with self._lock:
+            rows = self._ring[(self._positions - 1 - ages) % len(self._ring)]
+        return packing.unpack(rows.view(self._dtype), self._shape)
