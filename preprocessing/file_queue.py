@@ -1,29 +1,26 @@
 """A queue of games in a folder: any number of writers, one reader, and no locks.
 
 A shard is named `<milliseconds>-<writer>-<sequence>.tfrecord.zz`, and lies in the folder or one
-level below it. Each writer counts its own shards, so the reader's whole position is one number for
-each writer, whatever the writers' clocks say. Shards are never moved or changed, and old ones may
-be deleted.
+level below it. Each writer counts its own shards, so the reader's whole position is a few numbers
+for each writer (see `file_cursor`), whatever the writers' clocks say. Shards are never moved or
+changed, and old ones may be deleted.
 """
 
 from __future__ import annotations
 
 import collections
 import contextlib
-import os
-import re
 import time
 import uuid
 from pathlib import Path
-from typing import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from typing import Callable, Container, Iterable, Iterator, Mapping, NamedTuple, Sequence
 
 from minigo import files
 from minigo.game import TrainingGame
-from preprocessing import schema, shards
+from preprocessing import folder_watch, schema, shards
+from preprocessing.file_cursor import FileCursor, Origin
 
-_NAME = re.compile(r"\d+-([0-9a-f]+)-(\d+)" + re.escape(schema.SUFFIX))
-# Longer than the tick of any file system's clock.
-_SETTLE_SECONDS = 3.0
+_MILLISECOND = 1_000_000  # in nanoseconds
 
 
 def new_writer_name() -> str:
@@ -35,6 +32,19 @@ def hour_folder(root: Path) -> Path:
     return root / time.strftime("%Y-%m-%d-%H", time.gmtime())
 
 
+class SteadyClock:
+    """The time for file names. It goes on as before if the system's clock is set back."""
+
+    def __init__(self) -> None:
+        self._time, self._asked_at = 0, time.monotonic_ns()
+
+    def milliseconds(self) -> int:
+        """Since 1970, and more than the last time."""
+        before, self._asked_at = self._asked_at, time.monotonic_ns()
+        self._time = max(self._time + max(_MILLISECOND, self._asked_at - before), time.time_ns())
+        return self._time // _MILLISECOND
+
+
 class QueueWriter:
     """A `preprocessing.queues.Writer` of shards. Each writer needs a `name` that is new."""
 
@@ -44,46 +54,48 @@ class QueueWriter:
         name: str,
         by_hour: bool = True,
         publish: Callable[[Path, bytes], None] = files.publish,
+        encode: Callable[[Sequence[TrainingGame]], bytes] = shards.dumps,
     ) -> None:
+        self._encode = encode
         self._publish = publish
         self._root = root
         self._by_hour = by_hour
         self._name = name
-        self._milliseconds = 0
+        self._clock = SteadyClock()
         self.published = 0
 
     def put(self, games: Sequence[TrainingGame]) -> Path:
-        # Names sort in the order of writing even if the clock is set back.
-        self._milliseconds = max(self._milliseconds + 1, time.time_ns() // 1_000_000)
-        name = f"{self._milliseconds}-{self._name}-{self.published + 1:06d}{schema.SUFFIX}"
+        return self.put_encoded(self._encode(games))
+
+    def put_encoded(self, shard: bytes) -> Path:
+        name = f"{self._clock.milliseconds()}-{self._name}-{self.published + 1:06d}{schema.SUFFIX}"
         path = (hour_folder(self._root) if self._by_hour else self._root) / name
-        self._publish(path, shards.dumps(games))
+        self._publish(path, shard)
         self.published += 1
         return path
 
 
-def _origin(name: str) -> tuple[str, int]:
-    """A shard's writer and sequence number. A file named by anyone else is its own writer."""
-    match = _NAME.fullmatch(name)
-    return (match[1], int(match[2])) if match else (name, 1)
-
-
 def written_at(path: Path) -> float | None:
     """The Unix time in a shard's name, if a `QueueWriter` named it."""
-    return int(path.name.partition("-")[0]) / 1000 if _NAME.fullmatch(path.name) else None
+    return Origin.of(path.name).milliseconds / 1000 or None
 
 
 def cursor_after(paths: Iterable[Path]) -> dict[str, int]:
-    """The cursor of a reader that has taken these shards."""
-    return dict(sorted(_origin(path.name) for path in paths))
+    """The cursor of a reader that has taken these shards, and all before them."""
+    return dict(sorted(Origin.of(path.name)[:2] for path in paths))
 
 
-def _shard_names(folder: Path) -> list[str]:
-    try:
-        names = os.listdir(folder)
-    except FileNotFoundError:
-        return []
-    return sorted(name for name in names if name.endswith(schema.SUFFIX) and name[0] != ".")
+class _Found(NamedTuple):
+    """A shard in a listing. These sort from old to new."""
+
+    time: int
+    name: str
+    folder: Path
+    origin: Origin
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.name
 
 
 class QueueReader:
@@ -93,10 +105,12 @@ class QueueReader:
 
     def __init__(self, root: Path, cursor: Mapping[str, int] | None = None) -> None:
         self._root = root
-        self.cursor = dict(cursor or {})  # the last shard taken from each writer
-        self._found = dict(self.cursor)
-        self._waiting: collections.deque[Path] = collections.deque()
-        self._listed: dict[Path, tuple[int, float]] = {}  # a folder's mtime, and when we saw it
+        self._place = FileCursor(cursor or {})
+        self.cursor = self._place.entries
+        self._watch = folder_watch.FolderWatch(root)
+        # By writer and sequence number, since a copy of a shard is not a new one.
+        self._waiting: collections.OrderedDict[tuple[str, int], _Found] = collections.OrderedDict()
+        self._finished: collections.deque[tuple[str, int]] = collections.deque()
 
     def take(self) -> Path | None:
         """The next shard, or None if there is none yet."""
@@ -104,10 +118,9 @@ class QueueReader:
             self._look()
         if not self._waiting:
             return None
-        path = self._waiting.popleft()
-        writer, sequence = _origin(path.name)
-        self.cursor[writer] = sequence
-        return path
+        _, shard = self._waiting.popitem(last=False)
+        self._place.take(shard.origin)
+        return shard.path
 
     def skip_all(self) -> None:
         while self.take():
@@ -122,63 +135,64 @@ class QueueReader:
 
     def prune(self, max_bytes: int, needed: Container[Path]) -> None:
         """Deletes taken shards that are not `needed`, beyond the newest `max_bytes` of them."""
-        for path in self.taken():
-            with contextlib.suppress(FileNotFoundError):
-                max_bytes -= path.stat().st_size
-                if max_bytes < 0 and path not in needed:
-                    path.unlink()
-        # A writer without files needs no entry. Those with a slash are a table's.
-        folders = self._folders()
-        writers = {_origin(name)[0] for folder in folders for name in _shard_names(folder)}
-        for gone in [key for key in self._found if key not in writers and "/" not in key]:
-            self.cursor.pop(gone, None)
-            del self._found[gone]
-        self._listed = {folder: self._listed[folder] for folder in self._listed.keys() & folders}
+        self.prune_before(self.cursor, max_bytes, needed)
+        self._forget_finished_writers()
+
+    def prune_before(
+        self, cursor: Mapping[str, int], max_bytes: int, needed: Container[Path]
+    ) -> None:
+        """`prune` as of an earlier cursor. Another thread may go on taking shards meanwhile."""
+        place, writers = FileCursor(cursor), set()
+        for shard in self._newest_first(place):
+            if place.has_taken(shard.origin):
+                with contextlib.suppress(FileNotFoundError):
+                    path = shard.path
+                    max_bytes -= path.stat().st_size
+                    if max_bytes < 0 and path not in needed:
+                        path.unlink()
+                        continue
+            writers.add(shard.origin.writer)
+        self._finished.extend(place.writers_besides(writers).items())
 
     def taken(self) -> Iterator[Path]:
         """Yields the shards before the cursor that still exist, newest first."""
-        return (path for path, is_taken in self._newest_first() if is_taken)
+        place = self._place
+        return (x.path for x in self._newest_first(place) if place.has_taken(x.origin))
 
     def untaken(self) -> list[Path]:
         """All other shards, newest first."""
-        return [path for path, is_taken in self._newest_first() if not is_taken]
+        place = self._place
+        return [x.path for x in self._newest_first(place) if not place.has_taken(x.origin)]
 
-    def _newest_first(self) -> Iterator[tuple[Path, bool]]:
-        for folder in reversed(self._folders()):
-            for name in reversed(_shard_names(folder)):
-                writer, sequence = _origin(name)
-                yield folder / name, sequence <= self.cursor.get(writer, 0)
-
-    def _folders(self) -> list[Path]:
-        if not self._root.is_dir():
-            return []
-        with os.scandir(self._root) as entries:
-            return [self._root, *sorted(Path(entry) for entry in entries if entry.is_dir())]
+    def _newest_first(self, place: FileCursor) -> list[_Found]:
+        folders = [self._root, *folder_watch.subfolders(self._root)]
+        listings = ((folder, folder_watch.names_in(folder)) for folder in folders)
+        return sorted(_shards_in(listings, place), reverse=True)
 
     def _look(self) -> None:
+        self._forget_finished_writers()
         new = []
-        for folder in filter(self._may_have_changed, self._folders()):
-            for name in _shard_names(folder):
-                writer, sequence = _origin(name)
-                if sequence > self._found.get(writer, 0):
-                    new.append(folder / name)
-        for path in sorted(new, key=lambda path: path.name):
-            writer, sequence = _origin(path.name)
-            if sequence > self._found.get(writer, 0):  # A copy of a shard is not a new one.
-                self._found[writer] = sequence
-                self._waiting.append(path)
+        for shard in _shards_in(self._watch.look(likely=[hour_folder(self._root)]), self._place):
+            if self._place.has_taken(shard.origin):
+                self._place.note_taken(shard.origin)
+            else:
+                new.append(shard)
+        for shard in sorted(new):
+            self._waiting.setdefault(shard.origin[:2], shard)
 
-    def _may_have_changed(self, folder: Path) -> bool:
-        """Whether to list a folder: until it has been listed with an mtime that has settled."""
-        try:
-            modified = folder.stat().st_mtime_ns
-        except FileNotFoundError:
-            return False
-        known, since = self._listed.get(folder, (None, 0.0))
-        if modified != known:
-            self._listed[folder] = (modified, time.monotonic())
-        elif since == float("inf"):
-            return False
-        elif time.monotonic() - since > _SETTLE_SECONDS:
-            self._listed[folder] = (modified, float("inf"))
-        return True
+    def _forget_finished_writers(self) -> None:
+        """A writer without files needs no entry, unless it has written since."""
+        while self._finished:
+            writer, last = self._finished.popleft()
+            if self.cursor.get(writer) == last:
+                self._place.forget(writer)
+
+
+def _shards_in(listings: Iterable[tuple[Path, Iterable[str]]], place: FileCursor) -> list[_Found]:
+    found = []
+    for folder, names in listings:
+        for name in names:
+            if name.endswith(schema.SUFFIX) and not name.startswith("."):
+                origin = Origin.of(name)
+                found.append(_Found(place.time(origin), name, folder, origin))
+    return found
