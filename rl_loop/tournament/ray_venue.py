@@ -29,7 +29,7 @@ def _play(equipment: Equipment, bout: Bout) -> Outcome:
 @contextlib.contextmanager
 def on_ray(equipment: Equipment, workers: int | None, cluster: RayConfig) -> Iterator[Venue]:
     """By default there are as many workers as the cluster has room for."""
-    room = ray_nodes.capacity(cluster)
+    room = sum(ray_nodes.capacities(cluster).values())
     if not room:
         cpus, gpus = cluster.ray_cpus_per_worker, cluster.ray_gpus_per_worker
         raise InputError(f"no Ray node has {cpus:g} CPUs and {gpus:g} GPUs for a worker")

@@ -16,10 +16,13 @@ from minigo.errors import InputError
 from rl_loop.config import RayConfig, available_cores
 
 _CONNECT_SECONDS = 5.0
+_STDERR = 2
 _ALWAYS = {
     # Otherwise a stray call after the end would start a new cluster, with none of our settings.
     "RAY_ENABLE_AUTO_CONNECT": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
+    # Otherwise each repeat of each call to a lost node prints a line.
+    "RAY_enable_output_error_log_if_still_retry": "0",
 }
 
 
@@ -59,15 +62,29 @@ def _require_listener(address: str) -> None:
 
 
 def _token_fault(address: str, error: Exception) -> str:
-    """Ray words a missing token as it does a cluster that takes none."""
-    if "has no token" in str(error):
+    if "InvalidAuthToken" in str(error):
+        fault = "Ray refused this machine's token"
+    elif "has no token" in str(error):  # Ray has the same words for both.
         fault = "this machine has no token for Ray, or the cluster takes none"
     else:
-        fault = "Ray refused this machine's token"
+        fault = " ".join(str(error).split()).partition(". ")[0]
     return (
         f"cannot use --ray_address={address}: {fault}; "
         "set RAY_AUTH_TOKEN and RAY_AUTH_MODE as they are on the cluster's head"
     )
+
+
+@contextlib.contextmanager
+def _without_native_logs() -> Iterator[None]:
+    """Ray's C++ logs a failure to connect before it raises it, and no setting stops that."""
+    kept = os.dup(_STDERR)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), _STDERR)
+        yield
+    finally:
+        os.dup2(kept, _STDERR)
+        os.close(kept)
 
 
 @contextlib.contextmanager
@@ -86,7 +103,7 @@ def connected(config: RayConfig | None, workers: int | None) -> Iterator[None]:
         _require_listener(address)
     os.environ.update(_ALWAYS)
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    with on_loopback() if address == "local" else contextlib.nullcontext():
+    with on_loopback() if address == "local" else _without_native_logs():
         import ray
 
         try:

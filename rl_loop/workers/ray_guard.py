@@ -60,6 +60,9 @@ def _refusal(fault: str) -> Refusal:
 class GuardedActor:
     """The actor that Ray sees. It passes calls on to the object that `open` has made."""
 
+    def ping(self) -> None:
+        """An answer shows that Ray has placed it."""
+
     def open(self, expected: str | None, make: bytes) -> Refusal | None:
         if not hasattr(self, "_inner"):  # Ray may repeat a call.
             made = run(expected, make)

@@ -44,19 +44,21 @@ def begin(config: RayConfig, needs_workers: bool) -> None:
     _surveyed.clear()
     _wrong.clear()
     lines = _set_aside(_survey()) if needs_workers else []
-    if lines and not _room(config):
+    if lines and not any(_room(config).values()):
         raise InputError(f"{'; '.join(lines)}; {_FIX}")
     _warn(lines)
 
 
-def capacity(config: RayConfig) -> int:
-    """How many workers the right nodes have room for now. It waits to check any new nodes."""
+def capacities(config: RayConfig) -> dict[str, int]:
+    """How many workers each right node has room for. It waits to check any new nodes."""
     _warn(_set_aside(_survey()))
     return _room(config)
 
 
-def on_a_right_node(attempt: Attempt) -> Future[Any]:
-    """The result of the first attempt that is not refused."""
+def on_a_right_node(
+    attempt: Attempt, is_called_off: Callable[[], bool] = lambda: False
+) -> Future[Any]:
+    """The result of the first attempt that is neither refused nor called off."""
     outcome: Future[Any] = Future()
 
     def start() -> None:
@@ -65,16 +67,18 @@ def on_a_right_node(attempt: Attempt) -> Future[Any]:
         attempt(_expected, selector).future().add_done_callback(end)
 
     def end(call: Future[Any]) -> None:
-        if error := call.exception():
+        error = call.exception()
+        refusals = [] if error or not isinstance(call.result(), Refusal) else [call.result()]
+        if refusals or is_called_off():  # This is Ray's own thread, which must not wait.
+            threading.Thread(target=start_again, args=[refusals], daemon=True).start()
+        elif error:
             outcome.set_exception(error)
-        elif isinstance(call.result(), Refusal):  # This is Ray's own thread, which must not wait.
-            threading.Thread(target=start_again, args=[call.result()], daemon=True).start()
         else:
             outcome.set_result(call.result())
 
-    def start_again(refusal: Refusal) -> None:
+    def start_again(refusals: list[Refusal]) -> None:
         try:
-            _warn(_set_aside([refusal]))
+            _warn(_set_aside(refusals))
             start()
         except Exception as error:
             outcome.set_exception(error)
@@ -87,13 +91,14 @@ def _alive() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
 
 
-def _room(config: RayConfig) -> int:
+def _room(config: RayConfig) -> dict[str, int]:
     needs = {"CPU": config.ray_cpus_per_worker, "GPU": config.ray_gpus_per_worker}
-    return sum(
-        min(int(node["Resources"].get(kind, 0) / need) for kind, need in needs.items() if need)
-        for node in _alive()
-        if node["NodeID"] not in _wrong
-    )
+
+    def fitting(resources: dict[str, float]) -> int:
+        return min(int(resources.get(kind, 0) / need) for kind, need in needs.items() if need)
+
+    right = (node for node in _alive() if node["NodeID"] not in _wrong)
+    return {node["NodeID"]: fitting(node["Resources"]) for node in right}
 
 
 def _survey() -> list[Refusal]:

@@ -23,9 +23,10 @@ from rl_loop.workers.ray_guard import GuardedActor
 from rl_loop.workers.ray_link import Link
 from rl_loop.workers.ray_relay import Relay
 
-_CAPACITY_SECONDS = 5.0
+_NODE_LOOK_SECONDS = 5.0
 _UNPLACED_SECONDS = 60.0
 _CALLS_AT_ONCE = 8  # A poll, orders and a match, and room for their repeats.
+_WORDS_FOR_A_LOST_NODE = ("actor's node", "actor never ran")  # Ray has no class for these.
 
 # Ray repeats a call that met a network fault. It restarts no actor, since the pool does that.
 _RayActor: Any = ray.remote(max_concurrency=_CALLS_AT_ONCE, max_task_retries=-1)(GuardedActor)
@@ -38,9 +39,9 @@ class _RemoteActor:
         self._make = pickle.dumps(make)
         self._cluster = cluster
         self._actor: Any = None
-        self._is_killed = False
+        self._is_killed = self._is_moving = False
         self._lock = threading.Lock()
-        self.opened = ray_nodes.on_a_right_node(self._place)
+        self.opened = ray_nodes.on_a_right_node(self._place, lambda: self._is_moving)
 
     def call(self, method: str, *arguments: Any) -> Future[Any]:
         return self._actor.call.remote(method, *arguments).future()
@@ -53,7 +54,16 @@ class _RemoteActor:
 
     def blames_node(self, error: BaseException) -> bool:
         is_lost = isinstance(error, ray.exceptions.ObjectLostError | ray.exceptions.NodeDiedError)
-        return is_lost or "actor's node" in str(error)  # Ray has no class for the latter.
+        return is_lost or any(words in str(error) for words in _WORDS_FOR_A_LOST_NODE)
+
+    def move(self) -> bool:
+        """Has Ray look for a place anew, if it has found none yet."""
+        with self._lock:
+            if self._placed.done() or self._is_killed or self._is_moving:
+                return False
+            self._is_moving = True
+            ray.kill(self._actor)
+            return True
 
     def _place(self, expected: str | None, selector: dict[str, str]) -> Any:
         with self._lock:
@@ -67,12 +77,13 @@ class _RemoteActor:
                 scheduling_strategy="SPREAD",
                 label_selector=selector,
             ).remote()
+            self._is_moving, self._placed = False, self._actor.ping.remote().future()
             return self._actor.open.remote(expected, self._make)
 
 
 def capacity(config: RayConfig) -> int:
     """How many workers the cluster's nodes have room for now."""
-    return ray_nodes.capacity(config)
+    return sum(ray_nodes.capacities(config).values())
 
 
 class RayWorkers(Pool):
@@ -89,13 +100,12 @@ class RayWorkers(Pool):
         self._relay = Relay(Path(configs[0].load_file if configs else ""), put=ray.put)
         self._complain_at = time.monotonic() + _UNPLACED_SECONDS
         self._is_over = threading.Event()
-        self._room = 0  # for workers, if they are to fill the cluster
-        self._counter = threading.Thread(target=self._count_room, daemon=True)
+        self._fill = cluster.fill and bool(configs) and configs[0].num_games is None
+        self._nodes = ray_nodes.capacities(cluster) if configs else {}
         super().__init__(configs, warn, pace)
-        if cluster.fill and configs and configs[0].num_games is None:
-            self._room = capacity(cluster)
-            self._grow()
-            self._counter.start()
+        self._grow()
+        self._watcher = threading.Thread(target=self._watch_nodes, daemon=True)
+        self._watcher.start()
 
     def __str__(self) -> str:
         return f"{len(self.workers)}, on Ray ({self._cluster.ray_address})"
@@ -106,8 +116,7 @@ class RayWorkers(Pool):
             self.stop()
         finally:
             self._relay.close()
-            if self._counter.is_alive():  # It should not be in a call when Ray shuts down.
-                self._counter.join(_CAPACITY_SECONDS)
+            self._watcher.join(_NODE_LOOK_SECONDS)  # It should not be in a call when Ray ends.
 
     def starting(self) -> int:
         return sum(not link.is_up for link in self._links)
@@ -126,14 +135,22 @@ class RayWorkers(Pool):
     def _links(self) -> list[Link]:
         return self.workers  # type: ignore[return-value]
 
-    def _count_room(self) -> None:
+    def _watch_nodes(self) -> None:
         """On a thread, since the head and new nodes may be slow to answer."""
-        while not self._is_over.wait(_CAPACITY_SECONDS):
+        while self._links and not self._is_over.wait(_NODE_LOOK_SECONDS):
             with contextlib.suppress(ray.exceptions.RayError):
-                self._room = capacity(self._cluster)
+                nodes = ray_nodes.capacities(self._cluster)
+                self._move_waiting(sum(nodes[new] for new in nodes.keys() - self._nodes))
+                self._nodes = nodes
+
+    def _move_waiting(self, most: int) -> None:
+        """Ray queues an actor at some full node, and leaves it there while that one is cut off."""
+        for link in self._links:
+            if most and isinstance(link.remote, _RemoteActor) and link.remote.move():
+                most -= 1
 
     def _grow(self) -> None:
-        for _ in range(self._room - self._count):
+        for _ in range(sum(self._nodes.values()) - self._count if self._fill else 0):
             self._add(self.workers[0].config)
 
     def _start(self, config: ProducerConfig) -> Link:
