@@ -1,5 +1,9 @@
 """Game queues in Cloud Bigtable, in Minigo's layout. docs/formats.md describes the rows.
 
+From the bottom up: `connection`, `rows`, `patience`, `scan` and `table` know only Bigtable.
+`layout` and `game_queue` make games of its rows. `follower`, `reader` and `lease` serve the loop,
+`sampling` serves `train`, and `transfer` imports and exports.
+
 This needs the `bigtable` extra and Python 3.11, so the rest of `preprocessing` loads it lazily.
 """
 

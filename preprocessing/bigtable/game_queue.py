@@ -9,35 +9,28 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import math
+import secrets
 import time
-from typing import Callable, Iterator, Mapping, NamedTuple, Sequence
-
-from google.cloud.bigtable import data
-from google.cloud.bigtable.data import row_filters
+from typing import Callable, Iterator, Mapping, Sequence
 
 from minigo.errors import MinigoError
 from minigo.game import TrainingGame
 from preprocessing import shards
-from preprocessing.bigtable.table import METADATA, TFEXAMPLE, Patience, Table
+from preprocessing.bigtable import layout, rows
+from preprocessing.bigtable.layout import STATE_ROW, Entry, TableState
+from preprocessing.bigtable.rows import KeyRange
+from preprocessing.bigtable.scan import Scan, side_by_side
+from preprocessing.bigtable.table import Patience, Table
 from preprocessing.config import BigtableConfig
+from preprocessing.table_cursor import END
 
-END = 10**10 - 1  # Beyond any game's number.
 MAX_RECORDS = 1000  # of a game; its rows count them in three digits
 MAIN_SHARE = 0.9  # of training; games without resignation make the rest
 
-_STATE_ROW = "table_state"
-_COUNTER, _WAIT = "game_counter", "wait_for_game_number"
 _GAMES_PER_PAGE = 2048
 _ROWS_PER_PAGE = 4096
-_RELEASE_SECONDS = 5.0
-
-
-class Entry(NamedTuple):
-    """A whole game in a table."""
-
-    number: int
-    records: int
-    game_id: str  # empty in Minigo's tables
+_SCANS_AT_ONCE = 8
+_IDENTITY_BITS = 53  # Any reader of JSON keeps these exact.
 
 
 class GameQueue:
@@ -55,50 +48,65 @@ class GameQueue:
     def close(self) -> None:
         self.table.close()
 
+    def state(self) -> TableState:
+        return TableState.of(self.table.row(STATE_ROW))
+
+    def identified_state(self) -> TableState:
+        """The same, after giving the table a random identity if it has none."""
+        while not (state := self.state()).identity:
+            identity = layout.set_number(layout.IDENTITY, 1 + secrets.randbits(_IDENTITY_BITS - 1))
+            self.table.change_if(STATE_ROW, rows.holds(layout.IDENTITY), otherwise=[identity])
+        return state
+
     @property
     def latest_game_number(self) -> int:
         """The last number that a writer took; its game may not be whole yet."""
-        return self._state(_COUNTER) or 0
+        return self.state().latest
 
     @latest_game_number.setter
     def latest_game_number(self, number: int) -> None:
-        self.table.write([(_STATE_ROW, [data.SetCell(METADATA, _COUNTER, number)])])
+        changes = [layout.set_number(layout.COUNTER, number)]
+        if number < self.latest_game_number:  # Numbers will be used again, as in a new table.
+            changes += map(rows.delete_cell, (layout.IDENTITY, layout.TRIMMED))
+        self.table.write([(STATE_ROW, changes)])
 
     def window_start(self, games: int) -> int:
-        """The first of the last `games` numbers. Minigo's importer starts at 0, writers at 1."""
-        latest = self.latest_game_number
-        return 0 if 0 < games >= latest else latest - games + 1
+        """The first of the last `games` numbers."""
+        return self.state().window_start(games)
 
     def read_wait_cell(self) -> int | None:
         """The game number that the next training waits for."""
-        return self._state(_WAIT)
+        return self.state().wait
 
     def require_fresh_games(self, number_fresh: int) -> None:
         """Makes the next training wait for this many more games. 0 releases it."""
-        wait = self.latest_game_number + number_fresh
-        self.table.write([(_STATE_ROW, [data.SetCell(METADATA, _WAIT, wait)])])
+        _set_watermark(self.table, number_fresh)
 
     def release(self) -> None:
         """Lets the next training start at once. For a way out, so it only warns if it cannot."""
-        patience = self.table.patience
-        self.table.patience = Patience(min(patience.seconds, _RELEASE_SECONDS))
         try:
-            self.require_fresh_games(0)
+            _set_watermark(self.table.briefly(), 0)
         except MinigoError as error:
-            patience.warn(f"the watermark is not released: {error}")
-        finally:
-            self.table.patience = patience
+            self.table.patience.warn(f"the watermark is not released: {error}")
 
     def wait_for_fresh_games(
         self,
         poll_interval: float = 15.0,
         progress: Callable[[int, int], None] = lambda latest, wanted: None,
     ) -> None:
-        """Returns once the counter has reached the wait cell, as that stands now."""
-        wanted = self.read_wait_cell() or 0
-        while (latest := self.latest_game_number) < wanted:
+        """Returns once the counter has reached the wait cell, as that stands now.
+
+        If the table is emptied meanwhile, it waits for the games that were still missing.
+        """
+        state = self.state()
+        latest, wanted = state.latest, state.wait or 0
+        while latest < wanted:
             progress(latest, wanted)
             time.sleep(poll_interval)
+            before, latest = latest, self.latest_game_number
+            if latest < before:
+                self.table.patience.warn(f"table {self.table.name} was emptied or replaced")
+                wanted -= before
 
     def put(self, games: Sequence[TrainingGame]) -> None:
         """Once this returns, the games are stored, each once."""
@@ -119,102 +127,76 @@ class GameQueue:
 
         A retry writes the same rows again. Only a counter's lost answer wastes numbers.
         """
-        if not games:
-            return
-        first = self.table.increment(_STATE_ROW, _COUNTER, len(games)) - len(games) + 1
-        moves, counts = [], []
-        for number, (game_id, records) in enumerate(games, first):
-            about = [
-                data.SetCell(METADATA, "move_count", str(len(records))),
-                data.SetCell(METADATA, "game_id", game_id),
-            ]
-            low_move, low = (bleakest or {}).get(game_id, (None, None))
-            for move, record in enumerate(records):
-                cells = [
-                    data.SetCell(TFEXAMPLE, "example", record),
-                    data.SetCell(METADATA, "move", str(move)),
-                ]
-                if move == low_move:
-                    cells.append(data.SetCell(METADATA, "bleakest_q", str(low)))
-                moves.append((f"g_{number:010d}_m_{move:03d}", cells if move else cells + about))
-            counts.append((f"ct_{number:010d}_{len(records)}", about))
-        self.table.write(moves)
-        self.table.write(counts)
+        while games:
+            last = self.table.increment(STATE_ROW, layout.COUNTER, len(games))
+            moves, counts = [], {}
+            for number, (game_id, records) in enumerate(games, last - len(games) + 1):
+                low = (bleakest or {}).get(game_id)
+                own_moves, counts[number] = layout.game_rows(number, game_id, records, low)
+                moves += own_moves
+            self.table.write(moves)
+            if self.latest_game_number < last:  # It was emptied, and will give these out again.
+                continue
+            self.table.write(list(counts.values()))
+            latest = self.latest_game_number
+            if latest >= last:
+                return
+            stale = (key for number, (key, _) in counts.items() if number > latest)
+            self.table.write([(key, [rows.DELETE_ROW]) for key in stale])
 
     def entries(self, ranges: Sequence[tuple[int, int]], limit: int) -> list[Entry]:
-        """The first whole games whose numbers lie from each start up to each end."""
-        keys = [(f"ct_{start:010d}", f"ct_{end:010d}") for start, end in ranges if start < end]
-        found = {}
-        for row in self.table.read(keys, limit):
-            _, number, count = row.row_key.split(b"_")
-            game_id = b"".join(cell.value for cell in row if cell.qualifier == b"game_id")
-            found[int(number)] = Entry(int(number), int(count), game_id.decode(errors="replace"))
-        return list(found.values())
+        """The first games with a `ct_` row whose numbers lie from each start up to each end."""
+        keys = [layout.count_keys(start, end) for start, end in ranges]
+        found = map(Entry.of, Scan(self.table, keys, limit=limit or None).result())
+        return list({entry.number: entry for entry in found}.values())
 
     def pages(self, start: int, end: int = END) -> Iterator[list[Entry]]:
-        """All whole games from `start` up to `end`."""
+        """All such games from `start` up to `end`."""
         while page := self.entries([(start, end)], _GAMES_PER_PAGE):
             yield page
             start = page[-1].number + 1
 
+    def scan(self, keys: Sequence[KeyRange]) -> Scan:
+        """A read of the records in some `g_` rows."""
+        return Scan(self.table, keys, rows.in_family(rows.TFEXAMPLE))
+
     def records(self, games: Sequence[Entry], share: float = 1.0) -> Iterator[tuple[int, bytes]]:
-        """Yields game numbers and examples, in order. The server draws a `share` below 1."""
-        counts = {game.number: game.records for game in games}
-        keep: row_filters.RowFilter = row_filters.FamilyNameRegexFilter(TFEXAMPLE)
-        if share < 1:
-            keep = row_filters.RowFilterChain([row_filters.RowSampleFilter(share), keep])
-        for start, end in _runs(sorted(counts)):
-            for row in self._scan(f"g_{start:010d}", f"g_{end:010d}", keep):
-                _, number, _, move = row.row_key.split(b"_")
-                if int(move) < counts[int(number)]:
-                    yield int(number), row[0].value
+        """Yields game numbers and examples, in order. Each example has the chance `share`."""
+        scans = ((part, self.scan(keys)) for part, keys in layout.drawn(sorted(games), share))
+        for part, found in side_by_side(scans, _SCANS_AT_ONCE):
+            yield from layout.records_in(found, part)
 
     def games(self, entries: Sequence[Entry]) -> dict[Entry, list[bytes]]:
-        """Each game's records."""
-        found: dict[int, list[bytes]] = {entry.number: [] for entry in entries}
-        for number, record in self.records(entries):
-            found[number].append(record)
-        return {entry: found[entry.number] for entry in entries}
+        """Each game's records, as far as the table has them."""
+        return layout.by_game(self.scan(layout.whole_games(entries)).result(), entries)
 
     def trim(self, keep: int) -> int:
         """Deletes all but the last `keep` numbers' games, and returns how many whole ones went."""
-        end = max(0, self.latest_game_number - keep + 1)
-        games = self._delete("ct_", f"ct_{end:010d}")  # First, so that no half game shows.
-        self._delete("g_", f"g_{end:010d}")
+        state = self.state()
+        end = max(0, state.latest - keep + 1)
+        if end > state.trimmed_before:  # By this, readers know why a game lacks records.
+            self.table.write([(STATE_ROW, [layout.set_number(layout.TRIMMED, end)])])
+        games = self._delete(*layout.count_keys(0, end))  # First, so that no half game shows.
+        self._delete(*layout.move_keys(0, end))
         return games
 
     def _delete(self, start: str, end: str) -> int:
-        count, keys_only = 0, row_filters.StripValueTransformerFilter(True)
-        while rows := self.table.read([(start, end)], _ROWS_PER_PAGE, keys_only):
-            self.table.write([(row.row_key, [data.DeleteAllFromRow()]) for row in rows])
-            count, start = count + len(rows), rows[-1].row_key.decode()
+        count = 0
+        while found := Scan(
+            self.table, [(start, end)], rows.WITHOUT_VALUES, _ROWS_PER_PAGE
+        ).result():
+            self.table.write([(row.key, [rows.DELETE_ROW]) for row in found])
+            count, start = count + len(found), found[-1].key.decode()
         return count
 
-    def _scan(self, start: str, end: str, keep: row_filters.RowFilter) -> Iterator[data.Row]:
-        """In pages, so that memory is bounded and an outage costs one page."""
-        while True:
-            rows = self.table.read([(start, end)], _ROWS_PER_PAGE, keep)
-            yield from rows
-            if len(rows) < _ROWS_PER_PAGE:
-                return
-            start = rows[-1].row_key.decode() + "\0"
 
-    def _state(self, column: str) -> int | None:
-        cells = (cell for row in self.table.read([(_STATE_ROW, _STATE_ROW + "\0")]) for cell in row)
-        return next((int(c) for c in cells if c.qualifier == column.encode() and c.value), None)
+def _set_watermark(table: Table, games_ahead: int) -> None:
+    wait = TableState.of(table.row(STATE_ROW)).latest + games_ahead
+    table.write([(STATE_ROW, [layout.set_number(layout.WAIT, wait)])])
 
 
 def _nearest_record(played: TrainingGame, move_number: int) -> int:
     return int(abs(played.move_numbers - move_number).argmin())
-
-
-def _runs(numbers: Sequence[int]) -> list[tuple[int, int]]:
-    """Sorted numbers as ranges."""
-    runs: list[tuple[int, int]] = []
-    for number in numbers:
-        start = runs.pop()[0] if runs and runs[-1][1] == number else number
-        runs.append((start, number + 1))
-    return runs
 
 
 def open_queue(
@@ -253,6 +235,6 @@ def set_fresh_watermark(
     if window_size > count_from:
         game_queue.require_fresh_games(int(MAIN_SHARE * minimum_fresh))
     else:
-        played = game_queue.latest_game_number - count_from
+        played = max(0, game_queue.latest_game_number - count_from)  # It may have been emptied.
         owed = math.ceil(window_size * MAIN_SHARE * fresh_fraction)
         game_queue.require_fresh_games(max(0, owed - played))

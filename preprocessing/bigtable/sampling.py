@@ -7,7 +7,7 @@ import math
 import tempfile
 import weakref
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Iterator, NoReturn
 
 import numpy as np
 
@@ -32,15 +32,21 @@ def window(queue: GameQueue, games: int) -> Iterator[list[Entry]]:
 def _sample(queues: tuple[GameQueue, GameQueue], games: int, moves: int) -> Iterator[bytes]:
     shares = [MAIN_SHARE, 1 - MAIN_SHARE]
     has_games = [any(window(queue, games)) for queue in queues]
-    if not any(has_games):
-        raise InputError(
-            f"table {queues[0].table.name} holds no games; `minigo selfplay --use_bt` adds some"
-        )
     for queue, share in zip(queues, shares if all(has_games) else has_games):
-        pages = list(window(queue, math.ceil(round(share * games, 6)))) if share else []
-        total = sum(entry.records for page in pages for entry in page)
-        for page in pages:
-            yield from (record for _, record in queue.records(page, share * moves / total))
+        pages = window(queue, math.ceil(round(share * games, 6))) if share else ()
+        entries = [entry for page in pages for entry in page]
+        if total := sum(entry.records for entry in entries):
+            yield from (record for _, record in queue.records(entries, share * moves / total))
+
+
+def _explain_empty_draw(queues: tuple[GameQueue, GameQueue], games: int, moves: int) -> NoReturn:
+    name = queues[0].table.name
+    if not any(any(window(queue, games)) for queue in queues):
+        raise InputError(f"table {name} holds no games; `minigo selfplay --use_bt` adds some")
+    raise InputError(
+        f"no example was drawn from table {name}: it was trimmed meanwhile, or "
+        f"--window_moves={moves} is too few"
+    )
 
 
 def write_chunk(queues: tuple[GameQueue, GameQueue], games: int, moves: int, folder: Path) -> int:
@@ -65,6 +71,8 @@ def write_chunk(queues: tuple[GameQueue, GameQueue], games: int, moves: int, fol
         if count % _RECORDS_HELD == 0:
             put_down()
     put_down()
+    if not count:
+        _explain_empty_draw(queues, games, moves)
     for path in folder.glob("*.pile"):
         records = list(tfrecord.read(path))
         shuffled = (records[index] for index in rng.permutation(len(records)))

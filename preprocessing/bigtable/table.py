@@ -1,81 +1,30 @@
-"""One Bigtable table: connecting, creating it, and calls that outlast passing errors."""
+"""One Bigtable table: creating it, and calls that outlast passing errors."""
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
+import copy
 import functools
-import os
-import random
-import time
-import warnings
-from typing import Any, Callable, Iterator, Sequence, TypeVar
+from typing import Any, Callable, Sequence, TypeVar
 
-import grpc
 from google.api_core import exceptions
-from google.auth import exceptions as auth_exceptions
-from google.cloud import bigtable_admin_v2 as admin
-from google.cloud.bigtable import data
-from google.cloud.bigtable.data import read_modify_write_rules, row_filters
-from google.cloud.bigtable_admin_v2.services.bigtable_table_admin import transports
 
 from minigo.errors import InputError, MinigoError
-from preprocessing.queues import ServiceAwayError
+from preprocessing.bigtable import connection, rows
+from preprocessing.bigtable.patience import FAILURES, Attempts, Patience, is_passing
+from preprocessing.bigtable.rows import METADATA, TFEXAMPLE, KeyRange, Message, StoredRow
+from preprocessing.bigtable.scan import Scan
 
-METADATA, TFEXAMPLE = "metadata", "tfexample"
-
-_PASSING = (
-    exceptions.ServiceUnavailable,
-    exceptions.DeadlineExceeded,
-    exceptions.Aborted,
-    exceptions.Cancelled,
-    exceptions.InternalServerError,
-    exceptions.ResourceExhausted,
-    auth_exceptions.TransportError,
-)
 _CALL_SECONDS = 30.0
 _FIRST_CONTACT_SECONDS = 10.0  # A mistyped address should not get the patience of an outage.
-_MAX_PAUSE_SECONDS = 5.0
+_BRIEF_SECONDS = 5.0
 _ROWS_PER_CALL = 256  # At 19x19 that is under 3 MB, and gRPC's usual limit is 4 MiB.
 
 Result = TypeVar("Result")
 
 
-@dataclasses.dataclass(frozen=True)
-class Patience:
-    """How a caller sits out an outage."""
-
-    seconds: float = 600.0
-    warn: Callable[[str], None] = lambda message: None
-    should_stop: Callable[[], bool] = lambda: False
-    from_the_start: bool = False  # for an address that has answered before
-
-
-def _causes(error: BaseException) -> Iterator[BaseException]:
-    """The client reports a bulk write's failures as a group of wrappers."""
-    if isinstance(error, data.FailedMutationEntryError) and error.__cause__:
-        yield from _causes(error.__cause__)
-    elif hasattr(error, "exceptions"):
-        for inner in error.exceptions:
-            yield from _causes(inner)
-    else:
-        yield error
-
-
-def _one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())[:300]
-
-
-def _admin_client() -> Any:
-    """Unlike the data client, this one would ignore the emulator and look for credentials."""
-    host, transport = os.environ.get("BIGTABLE_EMULATOR_HOST"), None
-    if host is not None:
-        transport = transports.BigtableTableAdminGrpcTransport(channel=grpc.insecure_channel(host))
-    return admin.BigtableTableAdminClient(transport=transport)
-
-
 class Table:
-    """An open Bigtable table.
+    """An open Bigtable table, for any number of threads. It is created whenever it is missing.
 
     Every method may be repeated safely, except that a repeated `increment` counts twice.
     """
@@ -83,106 +32,143 @@ class Table:
     def __init__(self, project: str, instance: str, name: str, patience: Patience) -> None:
         self.name = name
         self._parent = f"projects/{project}/instances/{instance}"
-        try:
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Connecting to Bigtable emulator")
-                self._client = data.BigtableDataClient(project=project)
-        except auth_exceptions.GoogleAuthError as error:
-            raise InputError(f"cannot sign in to Bigtable: {_one_line(error)}") from None
-        # The client's own retries are off: they know nothing of warnings or of Ctrl-C.
-        self._table = self._client.get_table(
-            instance,
-            name,
-            default_read_rows_operation_timeout=_CALL_SECONDS,
-            default_read_rows_attempt_timeout=None,
-            default_mutate_rows_operation_timeout=_CALL_SECONDS,
-            default_mutate_rows_attempt_timeout=None,
-            default_operation_timeout=_CALL_SECONDS,
-            default_read_rows_retryable_errors=(),
-            default_mutate_rows_retryable_errors=(),
-        )
+        self._path = f"{self._parent}/tables/{name}"
         brief = Patience(min(patience.seconds, _FIRST_CONTACT_SECONDS))
         self.patience = patience if patience.from_the_start else brief
+        self.call_seconds = _FIRST_CONTACT_SECONDS
+        self.connection = connection.Connection(self._path)
         try:
-            self._retrying(self._create_if_missing)
-        except MinigoError as error:
+            self.row("table_state")
+        except BaseException as error:  # Ctrl-C too.
             self.close()
-            raise (error if patience.from_the_start else InputError(str(error))) from None
-        self.patience = patience
+            if isinstance(error, MinigoError) and not patience.from_the_start:
+                raise InputError(str(error)) from None
+            raise
+        self.patience, self.call_seconds = patience, _CALL_SECONDS
 
     def close(self) -> None:
-        self._client.close()
+        """A call that another thread is making ends with a `ServiceAwayError`."""
+        self.connection.close()
+
+    def briefly(self) -> Table:
+        """The same table and connection, for calls that must not wait out an outage."""
+        brief = copy.copy(self)
+        brief.patience = Patience(min(self.patience.seconds, _BRIEF_SECONDS))
+        brief.call_seconds = _BRIEF_SECONDS
+        return brief
 
     def delete(self) -> None:
         """Deletes the whole table."""
-        with _admin_client() as client:
-            name = f"{self._parent}/tables/{self.name}"
-            self._retrying(lambda: client.delete_table(name=name, timeout=_CALL_SECONDS))
+        with connection.admin_client() as client:
+            self._retrying(lambda: client.delete_table(name=self._path, timeout=_CALL_SECONDS))
+
+    def row(self, key: str) -> StoredRow:
+        """With each column's newest cell, and with none if the row is missing."""
+        return next(iter(Scan(self, [rows.only(key)]).result()), StoredRow(key.encode(), []))
 
     def read(
-        self,
-        ranges: Sequence[tuple[str, str]],
-        limit: int | None = None,
-        row_filter: row_filters.RowFilter | None = None,
-    ) -> list[data.Row]:
-        """The rows from each start up to each end, in order, with each column's newest cell."""
-        if not ranges:  # To Bigtable that would mean the whole table.
-            return []
-        newest = row_filters.CellsColumnLimitFilter(1)
-        query = data.ReadRowsQuery(
-            row_ranges=[data.RowRange(start, end) for start, end in ranges],
-            limit=limit,
-            row_filter=row_filters.RowFilterChain([row_filter, newest]) if row_filter else newest,
-        )
-        return self._retrying(lambda: self._table.read_rows(query))
+        self, ranges: Sequence[KeyRange], limit: int | None = None, row_filter: Any = None
+    ) -> list[Any]:
+        """A `Scan` for each column's newest cell, with the filters and rows of Google's client."""
+        from google.cloud.bigtable import data
 
-    def write(self, rows: Sequence[tuple[str | bytes, Sequence[data.Mutation]]]) -> None:
-        """Each row changes as a whole, but the rows in any order."""
-        entries = [data.RowMutationEntry(key, list(changes)) for key, changes in rows]
+        keep = rows.NEWEST_CELLS
+        if row_filter:
+            keep = rows.chain(row_filter._to_dict(), keep)
+        return [
+            data.Row(
+                key, [data.Cell(c.value, key, c.family, c.qualifier, c.microseconds) for c in cells]
+            )
+            for key, cells in Scan(self, ranges, keep, limit or None).result()
+        ]
+
+    def write(self, rows: Sequence[tuple[str | bytes, Sequence[Any]]]) -> None:
+        """Each row changes as a whole, but the rows in any order.
+
+        A mutation is a `Message`, or one of Google's client.
+        """
+        entries = [
+            {
+                "row_key": key.encode() if isinstance(key, str) else key,
+                "mutations": [x if isinstance(x, dict) else x._to_dict() for x in changes],
+            }
+            for key, changes in rows
+        ]
         for at in range(0, len(entries), _ROWS_PER_CALL):
-            part = entries[at : at + _ROWS_PER_CALL]
-            self._retrying(functools.partial(self._table.bulk_mutate_rows, part))
+            self._retrying(functools.partial(self._mutate, entries[at : at + _ROWS_PER_CALL]))
 
     def increment(self, key: str, column: str, amount: int) -> int:
         """Returns the new value."""
-        rule = read_modify_write_rules.IncrementRule(METADATA, column, amount)
-        return int(self._retrying(lambda: self._table.read_modify_write_row(key, rule))[0])
+        rule = {
+            "family_name": METADATA,
+            "column_qualifier": column.encode(),
+            "increment_amount": amount,
+        }
+        response = self._call("ReadModifyWriteRow", row_key=key.encode(), rules=[rule])
+        value = response.row.families[0].columns[0].cells[0].value
+        return int.from_bytes(value, "big", signed=True)
 
-    def _create_if_missing(self) -> None:
-        """Only a missing table needs an administrator's rights."""
-        with contextlib.suppress(exceptions.NotFound):
-            query = data.ReadRowsQuery(row_keys="table_state")
-            self._table.read_rows(query, operation_timeout=_FIRST_CONTACT_SECONDS)
-            return
-        family = admin.ColumnFamily(gc_rule=admin.GcRule(max_num_versions=1))
-        table = admin.Table(column_families={METADATA: family, TFEXAMPLE: family})
-        with _admin_client() as client, contextlib.suppress(exceptions.AlreadyExists):
+    def change_if(
+        self,
+        key: str,
+        condition: Message,
+        then: Sequence[Message] = (),
+        otherwise: Sequence[Message] = (),
+    ) -> None:
+        """Checks and changes a row in one step. An answer can get lost, so read it afterwards."""
+        self._call(
+            "CheckAndMutateRow",
+            row_key=key.encode(),
+            predicate_filter=condition,
+            true_mutations=then,
+            false_mutations=otherwise,
+        )
+
+    def attempts(self) -> Attempts:
+        return Attempts(self._path, self.patience)
+
+    def recover(self, error: BaseException, attempts: Attempts) -> None:
+        """Returns when a call that has failed should be made again, and otherwise raises."""
+        if isinstance(error, exceptions.NotFound):
+            try:
+                if self._create():
+                    return
+            except FAILURES as failure:
+                if not is_passing(failure):
+                    raise attempts.refusal(failure) from None
+                error = failure
+        elif not is_passing(error):
+            raise attempts.refusal(error) from None
+        attempts.pause(error, is_hopeless=self.connection.is_closed)
+
+    def _create(self) -> bool:
+        """False if it exists after all. Only this and `delete` need an administrator's rights."""
+        family = {"gc_rule": {"max_num_versions": 1}}
+        table = {"column_families": {METADATA: family, TFEXAMPLE: family}}
+        with connection.admin_client() as client, contextlib.suppress(exceptions.AlreadyExists):
             client.create_table(
-                parent=self._parent, table_id=self.name, table=table, timeout=_CALL_SECONDS
+                parent=self._parent, table_id=self.name, table=table, timeout=self.call_seconds
             )
+            return True
+        return False
+
+    def _mutate(self, entries: list[Message]) -> None:
+        stream = self.connection.call("MutateRows", self.call_seconds, entries=entries)
+        with connection.google_errors():
+            statuses = [entry.status for response in stream for entry in response.entries]
+        failures = [exceptions.from_grpc_status(x.code, x.message) for x in statuses if x.code]
+        if failures:
+            raise min(failures, key=is_passing)  # A refusal, if there is one.
+        if len(statuses) != len(entries):
+            raise exceptions.Aborted("not every row was acknowledged")
+
+    def _call(self, method: str, **fields: Any) -> Any:
+        return self._retrying(lambda: self.connection.call(method, self.call_seconds, **fields))
 
     def _retrying(self, call: Callable[[], Result]) -> Result:
-        patience, started, pause = self.patience, time.monotonic(), 0.05
-        has_warned = False
+        attempts = self.attempts()
         while True:
             try:
                 return call()
-            except (
-                exceptions.GoogleAPIError,
-                auth_exceptions.GoogleAuthError,
-                data.MutationsExceptionGroup,
-            ) as error:
-                causes = list(_causes(error))
-            where = f"Bigtable's {self._parent}/tables/{self.name}"
-            for cause in (cause for cause in causes if not isinstance(cause, _PASSING)):
-                raise MinigoError(f"{where} refused a call: {_one_line(cause)}")
-            waited = time.monotonic() - started
-            if waited >= patience.seconds or patience.should_stop():
-                raise ServiceAwayError(
-                    f"cannot reach {where} after {waited:.0f} s: {_one_line(causes[0])}"
-                )
-            if waited > 1 and not has_warned:
-                patience.warn(f"{where} is away; trying for {patience.seconds:g} s")
-                has_warned = True
-            time.sleep(random.uniform(pause / 2, pause))  # So that workers do not return as one.
-            pause = min(2 * pause, _MAX_PAUSE_SECONDS)
+            except FAILURES as error:
+                self.recover(error, attempts)

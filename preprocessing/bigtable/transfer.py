@@ -38,7 +38,8 @@ def export_games(queue: GameQueue, games: int, folder: Path, warn: Callable[[str
         shared = None
         for entry, records in queue.games(part).items():
             if not records or len(records) != entry.records:
-                warn(f"game {entry.number} of {queue.table.name} lacks records; skipping it")
+                if entry.number >= queue.state().trimmed_before:
+                    warn(f"game {entry.number} of {queue.table.name} lacks records; skipping it")
                 moved = moved.plus([], skipped=1)
                 continue
             first = entry.number

@@ -72,7 +72,8 @@ def _watermark(settings: Settings, queue: Any, window_size: int) -> Iterator[Non
             console.say(f"The last game is {latest:,}, and the wait cell is {wanted:,}.")
             if settings.wait_for_fresh_games:
                 _wait(queue, should_stop)
-                latest = max(latest, wanted)
+                # The counter is lower than both if the table was emptied meanwhile.
+                latest = min(max(latest, wanted), queue.latest_game_number)
             if should_stop():
                 raise KeyboardInterrupt
         yield

@@ -3,8 +3,9 @@
 import collections
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,36 @@ from minigo.game import TrainingGame, diagram
 from minigo.go.position import Position
 from minigo.sgf import commentary
 from preprocessing import file_queue, queues
+from preprocessing.config import BigtableConfig
 from rl_loop import console
 from rl_loop.workers.config import ProducerConfig
+
+
+class _TableWriter:
+    """A table that is opened by its first `put`, so that the thread which plays never waits."""
+
+    def __init__(self, config: BigtableConfig, suffix: str = "") -> None:
+        self._config = config
+        self._suffix = suffix
+        self._queue: Any = None
+        self._is_closed = False
+
+    def put(self, games: Sequence[TrainingGame]) -> None:
+        from preprocessing.bigtable import game_queue
+
+        if self._queue is None:
+            patience = game_queue.Patience(
+                warn=console.warn, should_stop=lambda: self._is_closed, from_the_start=True
+            )
+            self._queue = game_queue.open_queue(self._config, patience, self._suffix)
+        if self._is_closed:  # Perhaps while it was being opened.
+            self._queue.close()
+        self._queue.put(games)
+
+    def close(self) -> None:
+        self._is_closed = True
+        if self._queue is not None:
+            self._queue.close()
 
 
 class Publisher:
@@ -36,13 +65,17 @@ class Publisher:
         self._holdout = self._folder_queue(config.holdout_dir)
         self._training = self._folder_queue(config.selfplay_dir)
         self._played_out: queues.Writer | None = None  # for games that test resignation
+        self._tables: list[_TableWriter] = []
         if config.bigtable:
-            from preprocessing.bigtable import game_queue
-
-            patience = game_queue.Patience(warn=console.warn, from_the_start=True)
-            self._training = game_queue.open_queue(config.bigtable, patience)
+            self._tables = [_TableWriter(config.bigtable, suffix) for suffix in ("", "-nr")]
+            self._training = self._tables[0]
             if config.search.resign_threshold > resignation.NEVER:
-                self._played_out = game_queue.open_queue(config.bigtable, patience, "-nr")
+                self._played_out = self._tables[1]
+
+    def close(self) -> None:
+        """Closes the tables. A `publish` that waits for one on another thread then fails."""
+        for table in self._tables:
+            table.close()
 
     def publish(self, games: list[TrainingGame]) -> int:
         """Returns the number of records written."""
