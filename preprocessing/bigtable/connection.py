@@ -10,7 +10,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-from typing import Any, Iterator
+from typing import Any, Iterable, Iterator
 
 import grpc
 from google.api_core import exceptions
@@ -76,6 +76,14 @@ def google_errors() -> Iterator[None]:
         raise exceptions.from_grpc_status(error.code(), error.details()) from None
 
 
+def joined(method: str, messages: Iterable[bytes]) -> Any:
+    """A method's responses as one plain protobuf message, whose lists hold all their items.
+
+    The emulator sends a message for each row, and parsing them one by one takes twice as long.
+    """
+    return getattr(bigtable_v2, f"{method}Response").pb().FromString(b"".join(messages))
+
+
 class Connection:
     """A channel for calls about the table at `path`. Any thread may use it, and close it."""
 
@@ -95,19 +103,16 @@ class Connection:
     def call(self, method: str, seconds: float, **fields: Any) -> Any:
         """Calls a method of the data API once, with a request that has `fields`.
 
-        A stream of responses is returned at once, and fills while the caller does other things.
-        Messages are plain protobuf, without the slow wrappers of Google's generated client.
+        The answer is serialised, for `joined`. If it is a stream of messages, that is returned at
+        once, and fills while the caller does other things.
         """
-        request, response = (
-            getattr(bigtable_v2, method + part).pb() for part in ("Request", "Response")
-        )
+        request = getattr(bigtable_v2, f"{method}Request").pb()
         message = request(table_name=self._path, **fields).SerializeToString()
         bind = self._channel.unary_stream if method in _STREAMED else self._channel.unary_unary
         name = f"/google.bigtable.v2.Bigtable/{method}"
         try:
             with google_errors():
-                stub = bind(name, response_deserializer=response.FromString)
-                return stub(message, timeout=seconds, metadata=self._routing)
+                return bind(name)(message, timeout=seconds, metadata=self._routing)
         except ValueError:
             if self.is_closed:
                 raise exceptions.Cancelled("it has been closed") from None

@@ -43,8 +43,10 @@ class TableState(NamedTuple):
 
     @classmethod
     def of(cls, row: StoredRow) -> TableState:
+        values = {cell.qualifier: cell.value for cell in row.cells}
+
         def number(column: str) -> int | None:
-            value = row.value(column)
+            value = values.get(column.encode())
             return int.from_bytes(value, "big", signed=True) if value else None
 
         return cls(
@@ -106,10 +108,10 @@ def drawn(games: Iterable[Entry], share: float) -> Iterator[tuple[list[Entry], l
 def records_in(found: Iterable[StoredRow], games: Iterable[Entry]) -> Iterator[tuple[int, bytes]]:
     """Each row's game number and record, without the rows beyond their game's count."""
     counts = {game.number: game.records for game in games}
-    for key, cells in found:
-        _, number, _, move = key.split(b"_")
-        if int(move) < counts[int(number)]:
-            yield int(number), cells[0].value
+    for row in found:
+        _, digits, _, move = row.key.split(b"_")
+        if int(move) < counts[(number := int(digits))]:
+            yield number, row.first_value()
 
 
 def by_game(found: Iterable[StoredRow], games: Sequence[Entry]) -> dict[Entry, list[bytes]]:

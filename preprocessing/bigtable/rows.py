@@ -7,8 +7,6 @@ from __future__ import annotations
 
 from typing import Any, Dict, Iterable, Iterator, NamedTuple, Tuple
 
-from google.api_core import exceptions
-
 METADATA, TFEXAMPLE = "metadata", "tfexample"  # the column families
 SERVER_TIME = -1  # as a timestamp
 
@@ -30,10 +28,32 @@ class StoredCell(NamedTuple):
 
 
 class StoredRow(NamedTuple):
-    """A row as it was read. A column's newest cell comes first."""
+    """A row, as the chunks in which the server sent it.
+
+    A chunk leaves out the family and qualifier that it shares with the one before. A large value
+    comes in pieces, of which all but the last have a `value_size`.
+    """
 
     key: bytes
-    cells: list[StoredCell]
+    chunks: list[Any]
+
+    @property
+    def cells(self) -> list[StoredCell]:
+        """A column's newest cell comes first."""
+        cells, family, qualifier = [], "", b""
+        pieces: list[Any] = []
+        for chunk in self.chunks:
+            family = chunk.family_name.value or family
+            qualifier = chunk.qualifier.value if chunk.HasField("qualifier") else qualifier
+            pieces.append(chunk)
+            if not chunk.value_size:
+                value = b"".join(piece.value for piece in pieces)
+                cells.append(StoredCell(family, qualifier, pieces[0].timestamp_micros, value))
+                pieces = []
+        return cells
+
+    def first_value(self) -> bytes:
+        return self.chunks[0].value if len(self.chunks) == 1 else self.cells[0].value
 
     def cell(self, column: str) -> StoredCell | None:
         return next((cell for cell in self.cells if cell.qualifier == column.encode()), None)
@@ -84,31 +104,13 @@ def delete_cell(column: str) -> Message:
     return {"delete_from_column": {"family_name": METADATA, "column_qualifier": column.encode()}}
 
 
-def merged(responses: Iterable[Any]) -> Iterator[StoredRow]:
-    """The whole rows in a stream of `ReadRowsResponse`.
-
-    A chunk leaves out the key, family and qualifier that it shares with the one before. A large
-    value comes in pieces, and the server may take back a row that it has not yet committed.
-    """
-    key, family, qualifier, microseconds = b"", "", b"", 0
-    cells: list[StoredCell] = []
-    pieces: list[bytes] = []
-    for response in responses:
-        for chunk in response.chunks:
-            if chunk.reset_row:
-                cells, pieces = [], []
-                continue
-            if not pieces:
-                key = chunk.row_key or key
-                family = chunk.family_name.value or family
-                qualifier = chunk.qualifier.value if chunk.HasField("qualifier") else qualifier
-                microseconds = chunk.timestamp_micros
-            pieces.append(chunk.value)
-            if not chunk.value_size:  # All pieces but the last have a size.
-                cells.append(StoredCell(family, qualifier, microseconds, b"".join(pieces)))
-                pieces = []
-            if chunk.commit_row:
-                yield StoredRow(key, cells)
-                cells = []
-    if cells or pieces:
-        raise exceptions.Aborted("the stream of rows ended within a row")
+def committed(chunks: Iterable[Any]) -> Iterator[StoredRow]:
+    """The whole rows among a read's chunks. The server may take back a row that it has begun."""
+    begun: list[Any] = []
+    for chunk in chunks:
+        begun.append(chunk)
+        if chunk.commit_row:
+            yield StoredRow(begun[0].row_key, begun)
+            begun = []
+        elif chunk.reset_row:
+            begun = []

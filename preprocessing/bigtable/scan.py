@@ -12,7 +12,7 @@ import itertools
 from typing import Any, Generator, Iterable, Protocol, Sequence, TypeVar
 
 from preprocessing.bigtable import rows
-from preprocessing.bigtable.connection import Connection, google_errors
+from preprocessing.bigtable.connection import Connection, google_errors, joined
 from preprocessing.bigtable.patience import FAILURES, Attempts
 from preprocessing.bigtable.rows import KeyRange, Message, StoredRow
 
@@ -74,13 +74,14 @@ class Scan:
 
     def _receive(self) -> None:
         self._stream = self._stream or self._request()
+        messages: list[bytes] = []
         try:
             with google_errors():
-                for row in rows.merged(self._stream or ()):
-                    self._found.append(row)
+                messages.extend(self._stream or ())  # A failure leaves those that came.
         finally:
             self.cancel()
             self._stream = None
+            self._found += rows.committed(joined("ReadRows", messages).chunks)
 
     def _request(self) -> Any:
         """None if nothing is left, since no range would mean the whole table, and 0 no limit."""

@@ -75,12 +75,14 @@ class Table:
         keep = rows.NEWEST_CELLS
         if row_filter:
             keep = rows.chain(row_filter._to_dict(), keep)
-        return [
-            data.Row(
-                key, [data.Cell(c.value, key, c.family, c.qualifier, c.microseconds) for c in cells]
-            )
-            for key, cells in Scan(self, ranges, keep, limit or None).result()
-        ]
+        found = []
+        for row in Scan(self, ranges, keep, limit or None).result():
+            cells = [
+                data.Cell(cell.value, row.key, cell.family, cell.qualifier, cell.microseconds)
+                for cell in row.cells
+            ]
+            found.append(data.Row(row.key, cells))
+        return found
 
     def write(self, rows: Sequence[tuple[str | bytes, Sequence[Any]]]) -> None:
         """Each row changes as a whole, but the rows in any order.
@@ -104,8 +106,9 @@ class Table:
             "column_qualifier": column.encode(),
             "increment_amount": amount,
         }
-        response = self._call("ReadModifyWriteRow", row_key=key.encode(), rules=[rule])
-        value = response.row.families[0].columns[0].cells[0].value
+        answer = self._call("ReadModifyWriteRow", row_key=key.encode(), rules=[rule])
+        row = connection.joined("ReadModifyWriteRow", [answer]).row
+        value = row.families[0].columns[0].cells[0].value
         return int.from_bytes(value, "big", signed=True)
 
     def change_if(
@@ -155,7 +158,7 @@ class Table:
     def _mutate(self, entries: list[Message]) -> None:
         stream = self.connection.call("MutateRows", self.call_seconds, entries=entries)
         with connection.google_errors():
-            statuses = [entry.status for response in stream for entry in response.entries]
+            statuses = [entry.status for entry in connection.joined("MutateRows", stream).entries]
         failures = [exceptions.from_grpc_status(x.code, x.message) for x in statuses if x.code]
         if failures:
             raise min(failures, key=is_passing)  # A refusal, if there is one.
