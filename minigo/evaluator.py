@@ -93,7 +93,7 @@ def checked_inputs(
 
 
 def _as_planes(values: Any) -> np.ndarray:
-    if _is_array_of(np.uint8, values) and values.max(initial=0) <= 1:
+    if _is_array_of(np.uint8, values) and (not values.size or values.item(values.argmax()) <= 1):
         return values
     with contextlib.suppress(TypeError, ValueError):
         planes = np.asarray(values)
@@ -103,13 +103,18 @@ def _as_planes(values: Any) -> np.ndarray:
 
 
 def _as_komi(values: Any) -> np.ndarray:
-    if _is_array_of(np.float32, values) and all(map(math.isfinite, values.ravel().tolist())):
+    if _is_array_of(np.float32, values) and (not values.size or _is_finite(values)):
         return values
     with contextlib.suppress(TypeError, ValueError, OverflowError), np.errstate(over="ignore"):
         komi = np.array(values, np.float32)
         if np.isfinite(komi).all():
             return komi
     raise InputError("komi must be an array of finite numbers")
+
+
+def _is_finite(values: np.ndarray) -> bool:
+    """`argmax` and `argmin` find any NaN. They hold the GIL more briefly than `max` or `all` do."""
+    return math.isfinite(values.item(values.argmax()) - values.item(values.argmin()))
 
 
 def _is_array_of(dtype: type, values: Any) -> bool:

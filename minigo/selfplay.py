@@ -1,14 +1,12 @@
 """Plays a network against itself, many games at once, and turns the games into lessons."""
 
-import dataclasses
-
 import numpy as np
 
-from minigo import feature_sets, features, resignation, symmetries
+from minigo import feature_sets, features, game_notes, resignation, symmetries
 from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from minigo.evaluator import Evaluator, UniformEvaluator
-from minigo.game import TrainingGame, colour_of_move
+from minigo.game import Game, TrainingGame
 from minigo.go import board as go
 from minigo.go import scoring
 from minigo.go.position import finished_game
@@ -20,10 +18,8 @@ _WIDE_KOMI_RATE = 0.05
 _WIDE_KOMI_FACTOR = 8
 # A decided game is played out for its ownership and score, but mostly without search if the
 # search method allows that.
-_DECIDED_VALUE = 0.95
 _DECIDED_PLIES = 4
 _DECIDED_SEARCH_RATE = 0.15
-_VALUE_DECAY = 0.85
 
 
 def value_targets(values: np.ndarray, outcome: float, outcome_weight: float) -> np.ndarray:
@@ -34,37 +30,18 @@ def value_targets(values: np.ndarray, outcome: float, outcome_weight: float) -> 
 
     The result alone is one noisy bit shared by the whole game. All values are Black's.
     """
-    later = np.empty(len(values))
-    average = outcome
-    for move in reversed(range(len(values))):
-        average = later[move] = (1 - _VALUE_DECAY) * values[move] + _VALUE_DECAY * average
-    return (outcome_weight * outcome + (1 - outcome_weight) * later).astype(np.float32)
-
-
-@dataclasses.dataclass
-class _Notes:
-    """What search has said so far in one game."""
-
-    may_resign: bool
-    values: list[float] = dataclasses.field(default_factory=list)  # Black's, for every move
-    searched: dict[int, float] = dataclasses.field(default_factory=dict)  # the mover's, by number
-    policies: dict[int, np.ndarray] = dataclasses.field(default_factory=dict)  # by move number
-    evaluations: int = 0
-    decided_plies: int = 0
-
-    def add(self, value: float, evaluations: int, searched: bool) -> None:
-        """For the next move, with the mover's value."""
-        if searched:
-            self.searched[len(self.values)] = value
-        self.values.append(colour_of_move(len(self.values)) * value)
-        self.evaluations += evaluations
-        self.decided_plies = self.decided_plies + 1 if abs(value) > _DECIDED_VALUE else 0
+    targets = np.empty(len(values), np.float32)
+    values = np.array(values, np.float64)
+    game_notes.blend_values(values, float(outcome), float(outcome_weight), targets)
+    return targets
 
 
 class SelfPlay:
     """Self-play games that advance together.
 
-    Keeps `parallel_games` games going, and starts `num_games` in all (None: no end).
+    Keeps `parallel_games` games going, and starts `num_games` in all (None: no end). Each game has
+    a slot in the arrays. Python visits single games only at their start and end and in their
+    opening, since a worker's threads share one GIL.
     """
 
     def __init__(
@@ -81,58 +58,64 @@ class SelfPlay:
         self._resigns = search.resign_threshold > resignation.NEVER
         self._rng = rng
         self._search = Search(search, config.board_size, slots, rng)
-        self._boards = go.new_boards(slots, config.board_size, config.komi)
+        self._empty = go.new_boards(1, config.board_size, config.komi, config.max_game_length)
+        self._boards = self._empty.repeat(slots)
+        self._notes = game_notes.Notes.blank(
+            games=slots, moves=self._empty[0].max_moves, actions=config.board_size**2 + 1
+        )
+        self._may_resign = np.zeros(slots, bool)
         self._unstarted = np.inf if num_games is None else num_games
-        self._playing: dict[int, _Notes] = {}
+        self._playing = np.zeros(0, np.int64)  # slots, from the oldest game to the newest
         self.evaluations = 0  # so far, in unfinished games too
         for slot in range(slots):
             self._start_game(slot)
 
     @property
     def done(self) -> bool:
-        return not self._playing
+        return not len(self._playing)
 
     def step(self, evaluator: Evaluator, player: str = "minigo") -> list[TrainingGame]:
         """Plays one move in every game, and returns the games that this finished."""
-        readouts = np.full(len(self._boards), SKIP)
-        full = np.zeros(len(self._boards), bool)
-        for slot, notes in self._playing.items():
-            readouts[slot], full[slot] = self._effort(notes)
+        readouts, full = self._efforts()
         if self._config.fastplay_frequency:  # Visits without noise must not get into a target.
             self._search.forget(np.flatnonzero(full))
         result = self._search.run(self._boards, evaluator, readouts, explore=full)
         self.evaluations += int(result.evaluations.sum())
+        self._vary_openings(result)
+        game_notes.note_moves(self._notes, result, readouts, full)
 
-        actions, resigning = np.full(len(self._boards), SKIP), set()
-        values, evaluations = result.value.tolist(), result.evaluations.tolist()
-        for slot, notes in self._playing.items():
-            searched, move_number = readouts[slot] > 0, len(notes.values)
-            action = self._choose(slot, move_number, result)
-            if full[slot]:
-                notes.policies[move_number] = result.policy[slot].astype(np.float32)
-            notes.add(values[slot], evaluations[slot], searched)
-            if searched and notes.may_resign and values[slot] < self.resign_threshold:
-                resigning.add(slot)
-            else:
-                actions[slot] = action
-
+        resigning = self._may_resign & (readouts > 0) & (result.value < self.resign_threshold)
+        actions = np.where(resigning | (readouts == SKIP), SKIP, result.action)
+        over = scoring.advance(self._boards, actions) | resigning
         finished = []
-        over = np.flatnonzero(scoring.advance(self._boards, actions)).tolist()
-        for slot in sorted({*over, *resigning}):
-            played = self._finish_game(slot, player, evaluator.input_features, slot in resigning)
+        for slot in over.nonzero()[0].tolist():
+            played = self._finish_game(slot, player, evaluator.input_features, resigning[slot])
             finished.append(played)
             self._start_game(slot)
         return finished
 
-    def _effort(self, notes: _Notes) -> tuple[int, bool]:
-        """The next move's readouts, and whether that is a full search, with noise and a record."""
-        config, rng = self._config, self._rng
-        decided = notes.decided_plies >= _DECIDED_PLIES and self._search.method.skips_decided_games
-        if decided and rng.random() >= _DECIDED_SEARCH_RATE:
-            return 0, False
-        if notes.values and config.fastplay_frequency and rng.random() < config.fastplay_frequency:
-            return min(config.fastplay_readouts, self.readouts), False
-        return self.readouts, True
+    def _efforts(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each slot's next readouts, and whether that is a full search, with noise and a record."""
+        config, notes, slots = self._config, self._notes, self._playing
+        readouts, full = np.full(len(self._boards), SKIP), np.zeros(len(self._boards), bool)
+        readouts[slots], full[slots] = self.readouts, True
+        if self._search.method.skips_decided_games:
+            decided = slots[notes.decided_plies[slots] >= _DECIDED_PLIES]
+            unsearched = decided[self._rng.random(len(decided)) >= _DECIDED_SEARCH_RATE]
+            readouts[unsearched], full[unsearched] = 0, False
+        if config.fastplay_frequency:
+            begun = slots[full[slots] & (notes.lengths[slots] > 0)]
+            fast = begun[self._rng.random(len(begun)) < config.fastplay_frequency]
+            readouts[fast], full[fast] = min(config.fastplay_readouts, self.readouts), False
+        return readouts, full
+
+    def _vary_openings(self, result: SearchResult) -> None:
+        """Replaces some of the moves that search chose early in a game by drawn ones."""
+        method, numbers = self._search.method, self._notes.lengths[self._playing]
+        for slot in self._playing[numbers < method.opening_moves(self._config)].tolist():
+            odds = method.opening_odds(self._config, result, slot)
+            if odds is not None and odds.any():
+                result.action[slot] = self._rng.choice(len(odds), p=odds / odds.sum())
 
     def _start_game(self, slot: int) -> None:
         if self._unstarted == 0:
@@ -142,49 +125,55 @@ class SelfPlay:
         wide = self._rng.random() < _WIDE_KOMI_RATE
         spread = config.komi_stddev * (_WIDE_KOMI_FACTOR if wide else 1)
         komi = config.komi + round(2 * self._rng.normal(scale=spread)) / 2
-        self._boards[slot] = go.new_boards(1, config.board_size, komi, config.max_game_length)[0]
-        may_resign = self._resigns and self._rng.random() >= config.resign_disable_pct
-        self._playing[slot] = _Notes(may_resign)
-
-    def _choose(self, slot: int, move_number: int, result: SearchResult) -> int:
-        """The move that search chose, unless the opening is varied."""
-        odds = self._search.method.opening_odds(self._config, move_number, result, slot)
-        if odds is not None and odds.any():
-            return int(self._rng.choice(len(odds), p=odds / odds.sum()))
-        return int(result.action[slot])
+        game_notes.start_game(self._notes, self._boards, slot, self._empty, float(komi))
+        self._may_resign[slot] = self._resigns and self._rng.random() >= config.resign_disable_pct
+        self._playing = np.concatenate([self._playing, [slot]])
 
     def _finish_game(
         self, slot: int, player: str, input_features: str, resigned: bool
     ) -> TrainingGame:
-        board, notes = self._boards[slot], self._playing.pop(slot)
+        """The position in which a player resigns has no move, but it has its notes."""
+        self._playing = self._playing[self._playing != slot]
+        board, notes = self._boards[slot], self._notes
         game = finished_game(board, player, player, int(board.to_play) if resigned else 0)
-        # The position in which a player resigns has no move, but it was searched.
-        moves = np.array(game.moves + (game.board_size**2,) * resigned)
-        size, length = game.board_size, len(moves)
-        legal = np.empty((length, size * size + 1), np.uint8)
-        num_planes = feature_sets.num_planes(input_features)
-        planes = np.empty((length, size * size, num_planes), np.uint8)
-        start, identity = go.new_boards(1, size, game.komi)[0], symmetries.permutations(size)[0]
-        features.encode_game(
-            feature_sets.number(input_features), start, moves, identity, legal, planes
-        )
-        targets = value_targets(np.array(notes.values), game.winner, self._config.outcome_weight)
-        recorded = np.array(list(notes.policies))
-        tests_resigning = self._resigns and not notes.may_resign
+        values, winner = notes.values[slot, : notes.lengths[slot]], game.winner
+        recorded = notes.move_numbers[slot, : notes.num_records[slot]].copy()
+        legal, planes = self._replayed(game, input_features)
+        tests_resigning = self._resigns and not self._may_resign[slot]
         return TrainingGame(
             game,
             game_id=self._rng.bytes(8).hex(),
             input_features=input_features,
-            evaluations=notes.evaluations,
+            evaluations=int(notes.evaluations[slot]),
             ownership=scoring.ownership(board),
             move_numbers=recorded,
-            planes=planes[recorded].reshape(len(recorded), size, size, num_planes),
+            planes=planes[recorded],
             legal=legal[recorded],
-            policy=np.stack(list(notes.policies.values())),
-            value=targets[recorded],
-            bleakest=resignation.bleakest(notes.searched, game.winner) if tests_resigning else None,
-            estimates=tuple(notes.values),
+            policy=notes.policies[slot, : len(recorded)].copy(),
+            value=value_targets(values, winner, self._config.outcome_weight)[recorded],
+            bleakest=(
+                resignation.bleakest(notes.movers_values(slot), winner) if tests_resigning else None
+            ),
+            estimates=tuple(values.tolist()),
         )
+
+    def _replayed(self, game: Game, input_features: str) -> tuple[np.ndarray, np.ndarray]:
+        """The legal moves and the planes before each move, and before a resignation."""
+        size = game.board_size
+        moves = np.array(game.moves + (size * size,) * bool(game.resigned))
+        legal = np.empty((len(moves), size * size + 1), np.uint8)
+        planes = np.empty(
+            (len(moves), size * size, feature_sets.num_planes(input_features)), np.uint8
+        )
+        features.encode_game(
+            feature_set=feature_sets.number(input_features),
+            board=self._empty.copy()[0],
+            moves=moves,
+            identity=symmetries.permutations(size)[0],
+            legal=legal,
+            planes=planes,
+        )
+        return legal, planes.reshape(len(moves), size, size, -1)
 
 
 def self_play(

@@ -176,11 +176,13 @@ class GumbelTrees:
     def forget_visits(self, games: np.ndarray) -> None:
         """No search counts any."""
 
+    def opening_moves(self, config: SelfPlayConfig) -> int:
+        return int(_OPENING_SHARE_OF_BOARD * config.board_size**2)
+
     def opening_odds(
-        self, config: SelfPlayConfig, move_number: int, result: SearchResult, game: int
+        self, config: SelfPlayConfig, result: SearchResult, game: int
     ) -> np.ndarray | None:
-        is_early = move_number < int(_OPENING_SHARE_OF_BOARD * config.board_size**2)
-        if is_early and self._rng.random() < _OPENING_SAMPLE_RATE:
+        if self._rng.random() < _OPENING_SAMPLE_RATE:
             return result.prior[game].astype(np.float64) ** (1 / _OPENING_TEMPERATURE)
         return None
 

@@ -34,8 +34,11 @@ class SearchMethod(Protocol):
     def forget_visits(self, games: np.ndarray) -> None:
         """Makes the next search of these games count no earlier visits."""
 
+    def opening_moves(self, config: SelfPlayConfig) -> int:
+        """For how many moves of each game self-play asks for `opening_odds`."""
+
     def opening_odds(
-        self, config: SelfPlayConfig, move_number: int, result: SearchResult, game: int
+        self, config: SelfPlayConfig, result: SearchResult, game: int
     ) -> np.ndarray | None:
         """Odds by which self-play draws a game's move; None to play the move that search chose.
 

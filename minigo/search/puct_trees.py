@@ -51,6 +51,13 @@ def _follow(forest: Forest, game: int, board: Board, room: int, scratch: Board) 
 
 
 @kernel
+def _follow_all(forest: Forest, boards: np.ndarray, readouts: np.ndarray, leaves: Leaves) -> None:
+    for game in range(len(boards)):
+        if readouts[game] >= 0:
+            _follow(forest, game, boards[game], readouts[game], leaves.board[0])
+
+
+@kernel
 def _next_best(prior: np.ndarray, bans: np.ndarray, ply: int, scores: np.ndarray) -> int:
     """The best move that is not banned, or else a pass."""
     for action in range(len(scores)):
@@ -180,13 +187,14 @@ class PuctTrees:
     def forget_visits(self, games: np.ndarray) -> None:
         self.forget(games)
 
+    def opening_moves(self, config: SelfPlayConfig) -> int:
+        cutoff = config.softpick_move_cutoff
+        return config.board_size**2 // 24 * 2 if cutoff is None else cutoff
+
     def opening_odds(
-        self, config: SelfPlayConfig, move_number: int, result: SearchResult, game: int
+        self, config: SelfPlayConfig, result: SearchResult, game: int
     ) -> np.ndarray | None:
         """Minigo's soft pick: by softened visits, which are then the target too, and never pass."""
-        cutoff = config.softpick_move_cutoff
-        if move_number >= (config.board_size**2 // 24 * 2 if cutoff is None else cutoff):
-            return None
         odds = result.policy[game] ** config.policy_softmax_temp
         result.policy[game] = odds / odds.sum()
         return odds[:-1]
@@ -217,8 +225,7 @@ class PuctTrees:
                 evaluated = self.batch.leaves.games[: len(self.step(evaluator, wanted))]
                 result.evaluations[:] += np.bincount(evaluated, minlength=games)
 
-        for game in np.flatnonzero(readouts >= 0).tolist():
-            self.follow(game, boards[game], readouts[game])
+        _follow_all(forest, boards, readouts, self.batch.leaves)
         grow(((readouts >= 0) & (forest.sizes[:games] == 0)).astype(np.int64))
         result.prior[:] = forest.prior[:games, ROOT]
         for game in np.flatnonzero(explore & (readouts >= 0)).tolist():

@@ -47,5 +47,8 @@ def test_an_evaluator_takes_only_planes_of_0_and_1_and_finite_komi(model):
     for komi in ([None], [np.inf], [1e300], ["a"], [[1], 2]):
         with pytest.raises(InputError, match="finite numbers"):
             evaluator.evaluate(planes, komi)
+    for wrong in (np.nan, np.inf, -np.inf):  # in the form that search gives it
+        with pytest.raises(InputError, match="finite numbers"):
+            evaluator.evaluate(planes.repeat(3, axis=0), np.float32([7, wrong, -7]))
     for same in (planes.astype(bool), planes.astype(float), planes.tolist()):
         assert evaluator.evaluate(same, [7]).value == evaluator.evaluate(planes, [7.0]).value
