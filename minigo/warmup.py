@@ -18,7 +18,7 @@ from minigo import files, jit, own_code
 PARTS = {
     "inference": ("minigo.inference.cpu_evaluator",),
     "training": ("minigo.backprop.trunk",),
-    "go": ("minigo.selfplay", "minigo.go.position", "minigo.play.advice"),
+    "go": ("minigo.selfplay", "minigo.go.position", "minigo.play.advice", "minigo.record_frames"),
     "records": ("preprocessing.quick_pack",),
 }
 PLAYING = ("inference", "go")

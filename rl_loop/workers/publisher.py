@@ -16,6 +16,7 @@ from minigo.sgf import commentary
 from preprocessing import file_queue, queues
 from preprocessing.config import BigtableConfig
 from rl_loop import console
+from rl_loop.workers import quick_write
 from rl_loop.workers.config import ProducerConfig
 
 
@@ -99,7 +100,9 @@ class Publisher:
     def _folder_queue(self, folder: str | None) -> queues.Writer | None:
         if folder is None:
             return None
-        return file_queue.QueueWriter(Path(folder), self._name, self._config.by_hour, self._publish)
+        return file_queue.QueueWriter(
+            Path(folder), self._name, self._config.by_hour, self._publish, encode=quick_write.dumps
+        )
 
     def _is_held_out(self, number: int) -> bool:
         """Evenly spaced rather than drawn, so that short runs get their share too."""
