@@ -2,53 +2,67 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import threading
-from typing import Any
+from typing import Any, Callable
 
 import numpy as np
 
-from dual_net import backends, custom_trunk, memory, network
+from dual_net import backends, custom_trunk, fixed_batches, memory, network
 from dual_net.compat import keras
 from dual_net.config import TrunkFunction
 from dual_net.devices.plan import Plan
+from dual_net.fixed_batches import BATCH_SIZES
 from minigo.architecture import NetworkConfig
 from minigo.errors import CustomCodeError
-from minigo.evaluator import Prediction, checked_inputs
+from minigo.evaluator import Prediction, RawOutputs, checked_inputs
 from minigo.model_file import Model
 
-# Each size costs a compilation of seconds, and a GPU takes little longer for a padded batch.
-BATCH_SIZES = (16, 64, 256, 1024)
 # A CPU pays for each row of padding, but compiles quickly.
 _CPU_BATCH_SIZES = (8, 16, 32, 64)
-_OUTPUTS = ("policy", "ownership", "value", "score")
 
 
 class _CompiledPass:
     """The forward pass of one architecture on one board size.
 
     Weights are an argument, so all models share it and new weights need no compilation. They go
-    in as one vector and the outputs come back as one matrix, since each array costs a transfer.
+    in as one vector and the outputs come back as another, since each array costs a transfer. The
+    device decodes them too, which spares the host.
     """
 
     def __init__(self, config: NetworkConfig, plan: Plan, trunk: TrunkFunction | None) -> None:
         self._network = network.build(config, plan.precision, trunk=trunk)
+        self._board_size = config.board_size
         self._variables = network.named_variables(self._network)
         self._size = sum(math.prod(variable.shape) for variable in self._variables.values())
         self._function = backends.get(plan.backend).compile_function(self._forward, plan)
-        self._compiled_sizes: set[int] = set()
+        self._is_graph = plan.backend == "tensorflow" and not plan.run_eagerly
+        self._calls: dict[int, Callable[..., Any]] = {}  # by batch size, once it is compiled
         self._compiling = threading.Lock()
 
     def __call__(self, weights: Any, planes: np.ndarray, komi: np.ndarray) -> np.ndarray:
+        """Returns a copy, since a backend's own array may be read-only."""
+        call = self._calls.get(len(planes))
+        if call:
+            return np.asarray(call(weights, planes, komi)).copy()
+        with self._compiling:
+            call = self._calls.get(len(planes)) or self._new_call(weights, planes, komi)
+            answers = np.asarray(call(weights, planes, komi)).copy()
+            self._calls[len(planes)] = call
+            return answers
+
+    def require_fit(self, weights: Any) -> None:
         if weights.shape[0] != self._size:
-            lines = planes.shape[1]
+            lines = self._board_size
             raise CustomCodeError(f"the custom trunk's weights do not fit a {lines}x{lines} board")
-        if len(planes) not in self._compiled_sizes:
-            with self._compiling:
-                outputs = np.asarray(self._function(weights, planes, komi))
-                self._compiled_sizes.add(len(planes))
-                return outputs
-        return np.asarray(self._function(weights, planes, komi))
+
+    def _new_call(self, *arguments: Any) -> Callable[..., Any]:
+        if not self._is_graph:
+            return self._function
+        from dual_net.backends import tf_direct_call
+
+        return tf_direct_call.for_arguments(self._function, *arguments)
 
     def _forward(self, weights: Any, planes: Any, komi: Any) -> Any:
         values, at = [], 0
@@ -58,7 +72,9 @@ class _CompiledPass:
             at += size
         with keras.StatelessScope(values):
             outputs = self._network({"planes": planes, "komi": komi[:, None]}, training=False)
-        return keras.ops.concatenate([outputs[name] for name in _OUTPUTS], axis=1)
+        raw = RawOutputs._make(outputs[name] for name in RawOutputs._fields)
+        answer = raw.decode(keras.ops.tanh)
+        return keras.ops.concatenate([keras.ops.reshape(array, [-1]) for array in answer], axis=0)
 
 
 class Accelerator:
@@ -97,25 +113,16 @@ class CompiledEvaluator:
         self._accelerator = accelerator
         flat = np.concatenate([weight.ravel() for _, weight in sorted(model.weights.items())])
         self._weights = backends.get(accelerator.plan.backend).to_device(flat)
+        self._programs: dict[int, fixed_batches.Program] = {}  # by board size
 
     def evaluate(self, planes: np.ndarray, komi: np.ndarray | None = None) -> Prediction:
         """Takes [B, N, N, P] uint8 planes, and [B] komi in the mover's favour (default 0)."""
         planes, komi = checked_inputs(planes, komi, self.config.num_planes)
-        batch_sizes = self._accelerator.batch_sizes
-        size, largest = planes.shape[1], batch_sizes[-1]
-        program = self._accelerator.program(self.config.on_board(size))
-        parts = []
-        for at in range(0, max(1, len(planes)), largest):
-            count = min(largest, len(planes) - at)
-            fixed = next(batch for batch in batch_sizes if batch >= count)
-            inputs = (_padded(array[at : at + count], fixed) for array in (planes, komi))
-            with memory.advising("--parallel_games or --parallel_readouts"):
-                parts.append(program(self._weights, *inputs)[:count])
-        ends = np.cumsum([size * size + 1, size * size, 1])
-        return network.to_prediction(dict(zip(_OUTPUTS, np.split(np.vstack(parts), ends, axis=1))))
-
-
-def _padded(array: np.ndarray, length: int) -> np.ndarray:
-    padded = np.zeros((length, *array.shape[1:]), array.dtype)
-    padded[: len(array)] = array
-    return padded
+        size = planes.shape[1]
+        if size not in self._programs:
+            program = self._accelerator.program(self.config.on_board(size))
+            program.require_fit(self._weights)
+            self._programs[size] = functools.partial(program, self._weights)
+        with memory.advising("--parallel_games or --parallel_readouts"):
+            batch_sizes = self._accelerator.batch_sizes
+            return fixed_batches.evaluate(self._programs[size], planes, komi, batch_sizes)
