@@ -189,7 +189,10 @@ def _selfplay(define: Definer) -> None:
     define.switch("run_forever", "Play until stopped, always with the newest weights.")
     define.number("holdout_pct", 0, 1, "The fraction of games kept out of training.", 0.05)
     define.integer(
-        "selfplay_threads", 1, 256, "Search threads in each worker. Default: 4 on a GPU, else 1."
+        "selfplay_threads",
+        1,
+        256,
+        "Search threads in each worker. Default: 1, or on a GPU its cores + 2, up to 16.",
     )
     define.integer("games_per_shard", 1, 1024, "The most games in one record file.", 16)
 

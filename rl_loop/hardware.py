@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+from pathlib import Path
 
 from dual_net import devices
 from dual_net.config import DeviceConfig, TrainingConfig
 from dual_net.devices import gpu
 from dual_net.devices.plan import Plan
 from rl_loop import console
+from rl_loop.config import available_cores
 
 # The device flags that matter for playing.
 PLAYING_FLAGS = (
@@ -19,8 +21,13 @@ PLAYING_FLAGS = (
     "precision",
     "xla",
 )
-# Enough that a GPU has the next batch waiting whenever it ends one.
+# For matches: enough that a GPU has the next batch waiting whenever it ends one.
 GPU_SEARCH_THREADS = 4
+# While one thread's batch is on the GPU and the next one waits, other threads use the cores.
+_THREADS_AT_THE_GPU = 2
+# More would mostly wait for the GIL or the device, and their games would only take longer.
+_MAX_SELFPLAY_THREADS = 16
+_DEVICE_FOLDER = Path("/dev")
 
 
 def _warn_of_unused_gpu(config: DeviceConfig) -> None:
@@ -43,6 +50,16 @@ def playing_gpus(config: DeviceConfig) -> list[DeviceConfig]:
     if not indices and gpu.is_wanted(config):
         _warn_of_unused_gpu(config)
     return [dataclasses.replace(config, use_gpu=True, gpu_device_list=(i,)) for i in indices]
+
+
+def selfplay_threads(room: int, workers: int | None = None) -> int:
+    """The search threads of a GPU's worker, whose memory has `room` for the trees of so many.
+
+    This machine's cores are shared among its `workers`, by default one for each of its GPUs.
+    """
+    workers = workers or max(1, len(list(_DEVICE_FOLDER.glob("nvidia[0-9]*"))))
+    wanted = max(1, available_cores() // workers) + _THREADS_AT_THE_GPU
+    return max(_THREADS_AT_THE_GPU, min(wanted, room, _MAX_SELFPLAY_THREADS))
 
 
 def describe(gpus: list[DeviceConfig]) -> str:

@@ -6,6 +6,7 @@ evaluator; and `train` the loop's training beside the bare step, or on --train_t
 With device flags, `inference` and `train` measure that device instead.
 `graph` times the train step: through the kernels, eager, as a graph, in an in-graph loop, and under
 XLA.
+`feeding` times one worker's search threads, up to --selfplay_threads, against simulated GPUs.
 `cluster` times self-play on one worker and on all, and the loop's intake of games; on Ray and in a
 scratch table of Bigtable too, if their flags are given.
 
@@ -25,7 +26,7 @@ from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from rl_loop import console, hardware
 from rl_loop.benchmarks import cluster_benchmark, core_benchmarks
-from rl_loop.commands import benchmark_device
+from rl_loop.commands import benchmark_device, benchmark_feeding
 from rl_loop.commands import benchmark_strength as strength
 from rl_loop.config import available_cores
 from rl_loop.evaluation.evaluators import on_cpu
@@ -40,7 +41,7 @@ _UNITS = {
     "train": "Examples",
 }
 
-ARGUMENTS = "inference|search|selfplay|train|graph|cluster|strength"
+ARGUMENTS = "inference|search|selfplay|train|graph|feeding|cluster|strength"
 FLAGS = (
     "benchmark_seconds",
     *fields_of(NetworkConfig),
@@ -53,6 +54,7 @@ FLAGS = (
     "games_per_shard",
     *launch.RAY_FLAGS,
     *configs.TABLE_FLAGS,
+    *benchmark_feeding.FLAGS,
     *strength.FLAGS,
 )
 MAIN_FLAGS = (
@@ -83,6 +85,8 @@ def run(settings: Settings) -> dict[str, Any]:
         return benchmark_device.run(settings)
     if settings.use_tpu or settings.use_ipu:
         raise InputError("only `benchmark inference` and `train` run on a TPU or an IPU")
+    if name == "feeding":
+        return benchmark_feeding.run(settings)
     if name in _UNITS:
         return {"rows": _on_one_core(settings, name)}
     return {"rows": _graph(settings) if name == "graph" else _cluster(settings)}

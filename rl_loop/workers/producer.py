@@ -23,9 +23,9 @@ from minigo.game import TrainingGame
 from minigo.inference.integer.evaluator import IntegerEvaluator
 from minigo.model_file import Model
 from minigo.selfplay import SelfPlay
-from rl_loop import hardware
-from rl_loop.evaluation.evaluators import EvaluatorFactory
+from rl_loop.evaluation.evaluators import EvaluatorFactory, EvaluatorMaker
 from rl_loop.workers.config import ProducerConfig
+from rl_loop.workers.groups import GroupMove, new_groups, search_threads, take_next
 from rl_loop.workers.publisher import Publisher
 
 # On a large board a shard fills slowly, and the trainer should not wait long for finished games.
@@ -75,9 +75,13 @@ def evaluator_factory(config: ProducerConfig) -> EvaluatorFactory:
 
 
 def on_gpus(orders: list[ProducerConfig], gpus: Sequence[DeviceConfig]) -> list[ProducerConfig]:
-    """Deals the workers out among the GPUs, if there are any."""
+    """Deals the workers out among this machine's GPUs, if there are any."""
     turns = zip(orders, itertools.cycle(gpus or [None]), strict=False)
-    return [dataclasses.replace(order, gpu=gpu) for order, gpu in turns]
+    placed = [dataclasses.replace(order, gpu=gpu) for order, gpu in turns]
+    return [
+        dataclasses.replace(order, selfplay_threads=search_threads(order, len(placed)))
+        for order in placed
+    ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -125,24 +129,25 @@ class Supervisor(abc.ABC):
         """Called after each publication."""
 
 
-_Move = tuple[SelfPlay, concurrent.futures.Future[list[TrainingGame]]]
-
-
 class _ModelFollower:
     """Keeps the supervisor's latest model ready on the worker's device, with its orders."""
 
     def __init__(
-        self, config: ProducerConfig, supervisor: Supervisor, rng: np.random.Generator
+        self,
+        config: ProducerConfig,
+        supervisor: Supervisor,
+        rng: np.random.Generator,
+        make_evaluator: EvaluatorMaker | None = None,
     ) -> None:
         self._supervisor = supervisor
-        self._make_evaluator = evaluator_factory(config)
+        self._make_evaluator = make_evaluator or evaluator_factory(config)
         self._model: Model | None = None
         self._kept_until = 0.0
         self._config, self._rng = config, rng
         self._search = config.search
         self.resign_threshold = config.search.resign_threshold
 
-    def next_move(self, group: SelfPlay, pool: concurrent.futures.Executor) -> _Move:
+    def next_move(self, group: SelfPlay, pool: concurrent.futures.Executor) -> GroupMove:
         """Starts a step, with the latest weights and the settings that came with them."""
         if time.monotonic() >= self._kept_until:
             model = self._supervisor.latest_model()
@@ -218,32 +223,29 @@ class _Outbox:
         self._supervisor.report(self._output)
 
 
-def _groups(config: ProducerConfig, rng: np.random.Generator) -> list[SelfPlay]:
-    """The games of each search thread."""
-    threads = config.selfplay_threads or (hardware.GPU_SEARCH_THREADS if config.gpu else 1)
-    total = config.num_games
-    shares = [total and len(range(index, total, threads)) for index in range(threads)]
-    return [
-        SelfPlay(config.selfplay, config.search, own_rng, share)
-        for share, own_rng in zip(shares, rng.spawn(threads), strict=True)
-        if share != 0
-    ]
-
-
-def produce(config: ProducerConfig, name: str, supervisor: Supervisor) -> None:
+def produce(
+    config: ProducerConfig,
+    name: str,
+    supervisor: Supervisor,
+    *,
+    make_evaluator: EvaluatorMaker | None = None,
+) -> None:
     """Plays until `num_games` are done or the supervisor says stop, and publishes every game.
 
     Groups of games take their moves on threads. While one waits for the device, others search.
+    No group waits for another, except that with a seed they take turns, so that shards repeat.
+    `make_evaluator` takes the place of the config's device.
     """
     warmup.compile_kernels()
     rng = np.random.default_rng(config.seed)
-    follower, groups = _ModelFollower(config, supervisor, rng), _groups(config, rng)
+    follower = _ModelFollower(config, supervisor, rng, make_evaluator)
+    groups = new_groups(config, rng)
     outbox = _Outbox(Publisher(config, name, rng, supervisor.publish), supervisor, follower)
     finished: list[TrainingGame] = []
     with concurrent.futures.ThreadPoolExecutor(len(groups)) as pool, contextlib.closing(outbox):
-        moves = collections.deque(follower.next_move(group, pool) for group in groups)
+        moves = [follower.next_move(group, pool) for group in groups]
         while moves:
-            group, move = moves.popleft()
+            group, move = take_next(moves, in_turn=config.seed is not None)
             finished += move.result()
             is_late = time.monotonic() - outbox.last_sent > _MAX_SHARD_SECONDS
             while len(finished) >= (1 if is_late else config.games_per_shard):
