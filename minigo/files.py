@@ -49,6 +49,23 @@ def publish(path: Path, data: bytes) -> None:
         os.close(folder)
 
 
+def append_line(path: Path, line: bytes) -> None:
+    """Adds to a file that grows for ever, by one write and fsync. A failure takes it back."""
+    if not path.exists():
+        return publish(path, line + b"\n")
+    with open(path, "r+b", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        is_open_ended = size and os.pread(file.fileno(), 1, size - 1) != b"\n"
+        data = (b"\n" if is_open_ended else b"") + line + b"\n"
+        try:
+            while data:  # On a disk that fills up, the first write is short and the next fails.
+                data = data[file.write(data) :]
+            os.fsync(file.fileno())
+        except OSError as error:
+            file.truncate(size)
+            raise OSError(error.errno, error.strerror, str(path)) from error
+
+
 def _require_regular(path: Path) -> None:
     """Renaming onto a device, a pipe or a socket would destroy it."""
     if path.exists() and not (path.is_file() or path.is_dir()):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigo.jit import inline_kernel, kernel, unsigned
+from minigo.jit import inline_kernel, kernel, signed, unsigned
 from minigo.record_scan import Places, Texts, is_text, little_endian
 
 _LOWEST_BITS = np.uint64(0x0101010101010101)  # of eight bytes
@@ -80,7 +80,7 @@ def _pack_policy(data: np.ndarray, legal: np.ndarray, packed: np.ndarray) -> flo
     total = np.float32(0)
     for action in range(len(packed)):
         total += values[action]
-    return np.inf if faults else total
+    return np.inf if faults else float(total)
 
 
 @inline_kernel
@@ -88,7 +88,7 @@ def _turn_ownership(owners: np.ndarray, to_play: int, turned: np.ndarray) -> boo
     """False if one is not -1, 0 or 1."""
     faults = 0
     for point in range(len(turned)):
-        owner = np.int8(owners[point])
+        owner = signed(np.int8(owners[point]))
         faults |= (owner < -1) | (owner > 1)
         turned[point] = to_play * owner
     return faults == 0

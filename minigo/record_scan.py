@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigo.jit import inline_kernel, kernel, unsigned
+from minigo.crc32c import crc32c
+from minigo.jit import inline_kernel, kernel, signed, unsigned
 
 BYTES, FLOATS, INTEGERS = 0x0A, 0x12, 0x1A  # the TAGs
 CHECKSUM_BYTES = 4
@@ -20,15 +21,6 @@ FAILED = -1
 _LENGTH_BYTES, _FLOAT_BYTES = 8, 4
 _FIRST_FIELD, _SECOND_FIELD = 0x0A, 0x12
 _MAX_LENGTH_BYTES, _MAX_INTEGER_BYTES = 3, 10  # as varints
-
-
-class Frames(NamedTuple):
-    """Up to R records of a file. Each has a length, its checksum, the data and its checksum."""
-
-    starts: np.ndarray  # [R] int64, of the data
-    ends: np.ndarray  # [R] int64
-    length_checksums: np.ndarray  # [R] int64, as the file states them
-    checksums: np.ndarray  # [R] int64
 
 
 class Texts(NamedTuple):
@@ -58,22 +50,36 @@ def little_endian(data: np.ndarray, at: int, size: int) -> int:
     """The number in `size` bytes, where a constant size compiles to one load."""
     number = 0
     for byte in range(size):
-        number |= np.int64(data[unsigned(at + byte)]) << 8 * byte
+        number |= signed(data[unsigned(at + byte)]) << 8 * byte
     return number
 
 
+@inline_kernel
+def _is_intact(data: np.ndarray, start: int, end: int) -> bool:
+    """Whether the checksum that follows some bytes is theirs."""
+    crc = crc32c(data[start:end])
+    masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    return masked == little_endian(data, end, CHECKSUM_BYTES)
+
+
 @kernel
-def find_records(data: np.ndarray, frames: Frames) -> int:
-    """Fills in the whole records at the start of `data`, as many as fit, and counts them."""
+def find_records(data: np.ndarray, max_length: int, starts: np.ndarray, ends: np.ndarray) -> int:
+    """Fills in the whole records at the start of `data`, as many as fit, and counts them.
+
+    Each has a length, its checksum, the data and its checksum. Any damage gives FAILED.
+    """
     count = at = 0
-    while count < len(frames.starts) and at + _LENGTH_BYTES <= len(data):
+    while count < len(starts) and at + _LENGTH_BYTES + CHECKSUM_BYTES <= len(data):
         length, start = little_endian(data, at, _LENGTH_BYTES), at + _LENGTH_BYTES + CHECKSUM_BYTES
-        if not 0 <= length <= len(data) - start - CHECKSUM_BYTES:
+        if not (_is_intact(data, at, at + _LENGTH_BYTES) and 0 <= length <= max_length):
+            return FAILED
+        at = start + length + CHECKSUM_BYTES
+        if at > len(data):
             break
-        frames.starts[count], frames.ends[count] = start, start + length
-        frames.length_checksums[count] = little_endian(data, at + _LENGTH_BYTES, CHECKSUM_BYTES)
-        frames.checksums[count] = little_endian(data, start + length, CHECKSUM_BYTES)
-        count, at = count + 1, start + length + CHECKSUM_BYTES
+        if not _is_intact(data, start, start + length):
+            return FAILED
+        starts[count], ends[count] = start, start + length
+        count += 1
     return count
 
 
@@ -82,7 +88,7 @@ def _varint(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
     """The number at `at` and the offset after it, which is FAILED if it does not end by `end`."""
     number = shift = 0
     while at < end:
-        byte = np.int64(data[unsigned(at)])
+        byte = signed(data[unsigned(at)])
         number |= (byte & 0x7F) << shift
         at, shift = at + 1, shift + 7
         if byte < 0x80:
@@ -95,7 +101,10 @@ def _field(data: np.ndarray, at: int, end: int, tag: int) -> tuple[int, int]:
     """The start and end of the contents of the field at `at`. Both are FAILED if there is none."""
     if not 0 <= at < end or data[unsigned(at)] != tag:
         return FAILED, FAILED
-    length, start = _varint(data, at + 1, min(end, at + 1 + _MAX_LENGTH_BYTES))
+    if at + 1 < end and data[unsigned(at + 1)] < 0x80:  # Most lengths take one byte.
+        length, start = signed(data[unsigned(at + 1)]), at + 2
+    else:
+        length, start = _varint(data, at + 1, min(end, at + 1 + _MAX_LENGTH_BYTES))
     return (FAILED, FAILED) if start == FAILED or start + length > end else (start, start + length)
 
 
@@ -110,10 +119,12 @@ def _only_field(data: np.ndarray, at: int, end: int, tag: int) -> int:
 def is_text(data: np.ndarray, start: int, size: int, texts: Texts, which: int) -> bool:
     if size != texts.sizes[which]:
         return False
-    differences = 0
-    for at in range(size):
-        differences |= data[unsigned(start + at)] ^ texts.letters[unsigned(which), unsigned(at)]
-    return differences == 0
+    letters, at = texts.letters[unsigned(which)], 0
+    while at + 4 <= size and little_endian(data, start + at, 4) == little_endian(letters, at, 4):
+        at += 4
+    while at < size and data[unsigned(start + at)] == letters[unsigned(at)]:
+        at += 1
+    return at == size
 
 
 @inline_kernel

@@ -12,7 +12,6 @@ import math
 from pathlib import Path
 from typing import Iterator
 
-import google_crc32c
 import numpy as np
 from zlib_ng import zlib_ng
 
@@ -31,11 +30,10 @@ _COLUMNS = record_packing.Columns(*(ROWS[key] for key in record_packing.Columns.
 
 def read(path: Path, shape: Shape) -> PackedShard | None:
     """What `packing.of_shard(shards.read(path))` gives, or None."""
-    with contextlib.suppress(InputError, OSError, zlib_ng.error):
+    with contextlib.suppress(InputError, OSError, zlib_ng.error):  # type: ignore[arg-type]
         packer, rest = _Packer(shape), b""
         for piece in _pieces(path):
             rest = packer.add(rest + piece)
-            require(len(rest) <= tfrecord.MAX_RECORD_BYTES)
         require(not rest)
         return packer.result()
     return None
@@ -43,7 +41,7 @@ def read(path: Path, shape: Shape) -> PackedShard | None:
 
 def _pieces(path: Path) -> Iterator[bytes]:
     stream = zlib_ng.decompressobj()
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=0) as file:
         while packed := file.read(_PIECE_BYTES):
             yield stream.decompress(packed)
     require(stream.eof and not stream.unused_data)
@@ -62,21 +60,22 @@ class _Packer:
             texts=texts([shape.input_features, schema.LAYOUT]),
             most_policy=1 + limits.ROUNDING / 2,  # Close calls are left to `shards`.
         )
-        self._frames = np.empty((len(record_scan.Frames._fields), _MAX_RECORDS_IN_A_PIECE), "i8")
-        self._frames_by_name = record_scan.Frames(*self._frames)
+        self._starts, self._ends = np.empty((2, _MAX_RECORDS_IN_A_PIECE), np.int64)
         self._places = new_places(_MAX_RECORDS_IN_A_PIECE)
-        # For each piece so far: its packed rows, its frames and its values.
-        self._pieces: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        self._crcs: list[int] = []  # of each record
+        self._count = 0
+        # For each piece so far: its packed rows as bytes, and its values.
+        self._rows: list[np.ndarray] = []
+        self._values: list[np.ndarray] = []
         self._games: dict[bytes, tuple[int, bytes]] = {}  # by id: the last record, and the moves
 
     def add(self, data: bytes) -> bytes:
         """Takes the whole records at the start of `data`, and returns the rest."""
-        array, frames, places = np.frombuffer(data, np.uint8), self._frames_by_name, self._places
-        count = record_scan.find_records(array, frames)
+        array, places = np.frombuffer(data, np.uint8), self._places
+        count = record_scan.find_records(array, tfrecord.MAX_RECORD_BYTES, self._starts, self._ends)
+        require(count != record_scan.FAILED)
         if count == 0:
             return data
-        starts, ends = frames.starts[:count], frames.ends[:count]
+        starts, ends = self._starts[:count], self._ends[:count]
         rows, ends_game = np.empty(count, self._dtype), np.empty(count, bool)
         boards = record_packing.Boards(
             planes=rows["planes"],
@@ -89,19 +88,17 @@ class _Packer:
         require(record_packing.pack_boards(array, places, self._form, boards))
         for row in ends_game.nonzero()[0].tolist():
             moves = self._bytes(data, schema.MOVES_KEY, row)
-            self._games[self._bytes(data, "game_id", row)] = len(self._crcs) + row, moves
-        crc = google_crc32c.value
-        self._crcs += [crc(data[start:end]) for start, end in zip(starts.tolist(), ends.tolist())]
-        self._pieces.append((rows, self._frames[:, :count].copy(), places.values[:, :count].copy()))
+            self._games[self._bytes(data, "game_id", row)] = self._count + row, moves
+        self._count += count
+        self._rows.append(rows.view(np.uint8))
+        self._values.append(places.values[:, :count].copy())
         rest = data[ends[-1] + record_scan.CHECKSUM_BYTES :]
         return self.add(rest) if count == _MAX_RECORDS_IN_A_PIECE else rest
 
     def result(self) -> PackedShard:
-        require(self._pieces)
-        rows, frames, values = zip(*self._pieces)
-        self._check_frames(record_scan.Frames(*np.hstack(frames)))
-        columns = self._checked_numbers(np.hstack(values))
-        packed = np.concatenate([part.view(np.uint8) for part in rows]).view(self._dtype)
+        require(self._count)
+        columns = self._checked_numbers(np.hstack(self._values))
+        packed = np.concatenate(self._rows).view(self._dtype)
         sign = columns["to_play"].astype(np.float32)
         for name, column in schema.movers_numbers(columns, sign, columns["value_target"]).items():
             packed[name] = column
@@ -109,13 +106,6 @@ class _Packer:
         last = {key: column[last_rows].tolist() for key, column in columns.items()}
         games = shards.summaries({**last, "game_id": list(self._games), schema.MOVES_KEY: moves})
         return PackedShard(self._shape, packed, games)
-
-    def _check_frames(self, frames: record_scan.Frames) -> None:
-        require((tfrecord.masked(np.array(self._crcs)) == frames.checksums).all())
-        lengths = (frames.ends - frames.starts).tolist()
-        for length, checksum in set(zip(lengths, frames.length_checksums.tolist())):
-            require(length <= tfrecord.MAX_RECORD_BYTES)
-            require(tfrecord.frame_header(length).endswith(checksum.to_bytes(4, "little")))
 
     def _checked_numbers(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """The column of each key that holds one number."""

@@ -84,19 +84,9 @@ def parse_columns(records: Iterable[bytes]) -> dict[str, Any]:
     return {column.key: column.value for column in columns}
 
 
-def masked(crc: Any) -> Any:
-    """A frame's checksum from a CRC-32C, or from an int64 array of them."""
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
 def _checksum(data: bytes) -> bytes:
-    return struct.pack("<I", masked(google_crc32c.value(data)))
-
-
-def frame_header(length: int) -> bytes:
-    """What stands before a record of so many bytes."""
-    packed = struct.pack("<Q", length)
-    return packed + _checksum(packed)
+    crc = google_crc32c.value(data)
+    return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)
 
 
 def dumps(records: Iterable[bytes]) -> bytes:
@@ -108,7 +98,8 @@ def frames(records: Iterable[bytes]) -> bytes:
     """The same, uncompressed."""
     parts = []
     for record in records:
-        parts += [frame_header(len(record)), record, _checksum(record)]
+        length = struct.pack("<Q", len(record))
+        parts += [length, _checksum(length), record, _checksum(record)]
     return b"".join(parts)
 
 

@@ -1,17 +1,19 @@
 """Closes a generation, and stores it so that a kill at any moment loses nothing.
 
-There are three steps: the checkpoint, which holds all that the other two need; the model, with a
-snapshot to roll back to; and the line of metrics, with the rating. A run that was killed between
-them finishes them when it goes on.
+There are three steps, and training goes on during all of them: the checkpoint, which holds all that
+the other two need; the model, with a snapshot to roll back to; and the line of metrics, with the
+rating. A run that was killed between them finishes them when it goes on.
 """
 
 import dataclasses
-from collections.abc import Callable
+import functools
 
+from minigo import model_file
+from minigo.model_file import Model
+from rl_loop.background.lane import Lane
 from rl_loop.config import LoopConfig
-from rl_loop.evaluation.judge import Judge
+from rl_loop.evaluation.chronicle import Chronicle
 from rl_loop.pacing import Pacer
-from rl_loop.report.monitor import Monitor
 from rl_loop.run import metrics, snapshots
 from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
@@ -28,46 +30,54 @@ def lacks_metrics(state: LoopState, history: list[Metrics]) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Generations:
-    """Adds generations to a run, and their lines to its `history`."""
+    """Adds generations to a run. `disk` is the lane that writes its checkpoints."""
 
     run: RunDirectory
     config: LoopConfig
     state: LoopState
-    history: list[Metrics]
     pacer: Pacer
     supply: GameSupply
     learner: Learner
     handout: Handout
-    judge: Judge
-    monitor: Monitor
+    chronicle: Chronicle
+    disk: Lane
 
-    def close(self, should_stop: Callable[[], bool]) -> None:
+    def close(self) -> None:
         """Makes a generation of the weights as they are now."""
         if not self.state.fresh_steps and len(self.supply.window):
             self.learner.train()  # Its games were too few to earn a step.
             if not self.state.fresh_steps:  # Training was stopped.
                 return
+        self.disk.wait()  # A checkpoint can restore only its own generation's model.
         self.state.next_generation(self.config.network.board_size, self._figures())
         self.learner.save()
-        self.finish(should_stop)
-        self.supply.prune()
+        self.publish()
+        self.supply.prune(after=self.disk)
 
-    def finish(self, should_stop: Callable[[], bool]) -> None:
-        """Does whatever follows the newest generation's checkpoint. It is safe to repeat."""
-        run, state, history = self.run, self.state, self.history
-        if not run.model(state.generation).exists():
-            snapshots.save(run, state)
-            self.learner.trainer.estimator.export(run.model(state.generation))
-        if lacks_metrics(state, history):
+    def check(self) -> None:
+        """Raises if storing or rating a generation has failed."""
+        self.disk.check()
+        self.chronicle.check()
+
+    def wait(self) -> None:
+        """Until all generations are stored and rated."""
+        self.disk.wait()
+        self.chronicle.wait()
+
+    def publish(self) -> None:
+        """Starts whatever must still follow the newest generation's checkpoint."""
+        state, estimator = self.state, self.learner.trainer.estimator
+        if not self.run.model(state.generation).exists():
+            estimator.require_kernel_agreement()
+            self.disk.submit(functools.partial(self._store, state.copy(), estimator.model()))
+        if lacks_metrics(state, self.chronicle.history):
             is_final = self.pacer.progress() >= 1
-            line = self.judge.judge(history, state.line, is_final, should_stop)
-            if line is not None:
-                history.append(line)
-                run.write_metrics(history)
-                self.monitor.generation(line)
-        if self.handout.is_gated:
-            self.handout.give_best(history)
+            self.disk.submit(functools.partial(self.chronicle.add, state.line, is_final))
         self.supply.expect(self.config.games_per_generation)
+
+    def _store(self, state: LoopState, model: Model) -> None:
+        snapshots.save(self.run, state)
+        model_file.save(model, self.run.model(state.generation))
 
     def _figures(self) -> Metrics:
         trainer, held_out = self.learner.trainer, self.supply.held_out()

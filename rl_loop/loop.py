@@ -2,9 +2,13 @@
 
 `run_stages` goes through the stages, `run_stage` repeats `advance` until one ends, and `advance` is
 one turn. `rl_loop.pacing` makes the decisions, and `rl_loop.generations` stores the results.
+
+Only this thread changes the run's state. Others read games, draw batches, write files, hold matches
+and prune; `rl_loop.background` has their means.
 """
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -14,7 +18,10 @@ from minigo import files, model_file
 from minigo.errors import MinigoError
 from preprocessing.queues import ServiceAwayError
 from rl_loop import stages
+from rl_loop.background.lane import Lane
+from rl_loop.background.sampler import Sampler
 from rl_loop.config import LoopConfig
+from rl_loop.evaluation.chronicle import Chronicle
 from rl_loop.evaluation.judge import Judge
 from rl_loop.generations import Generations, lacks_metrics
 from rl_loop.pacing import Action, Pacer, owes_a_generation, progress
@@ -83,6 +90,7 @@ def run_stages(
     config: LoopConfig,
     setup: trainers.TrainingSetup,
     should_stop: Callable[[], bool],
+    start_workers: supply.StartWorkers | None = None,
 ) -> None:
     run, state, history, _ = ongoing
     if run.newest_generation() is None and state.generation == 0:
@@ -94,7 +102,7 @@ def run_stages(
     while goes_on:
         staged = stages.enter(run, stages.planned(config, stages.reached(config, state)))
         try:
-            with _started(ongoing, staged, setup, should_stop) as parts:
+            with _started(ongoing, staged, setup, should_stop, start_workers) as parts:
                 goes_on = run_stage(parts, should_stop)
         except ServiceAwayError:
             if not should_stop():  # Otherwise it is only that nobody waited.
@@ -105,8 +113,8 @@ def run_stages(
 def run_stage(parts: Parts, should_stop: Callable[[], bool]) -> bool:
     """Plays and trains until the run ends, is stopped or outgrows its stage; True for the last."""
     config, state, pacer, games, learner, generations, monitor = parts
-    games.prune(now=True)
-    generations.finish(should_stop)  # In case a kill interrupted that.
+    games.prune_now()
+    generations.publish()  # In case a kill interrupted that.
 
     stage, is_outgrown = stages.reached(config, state), False
     while not should_stop() and pacer.progress() < 1:
@@ -116,31 +124,32 @@ def run_stage(parts: Parts, should_stop: Callable[[], bool]) -> bool:
 
     games.stop()
     if owes_a_generation(config, state) and not (is_outgrown or should_stop()):
-        generations.close(should_stop)
+        generations.close()
+    generations.wait()
     learner.save()
-    games.prune(now=True)
+    generations.wait()
+    games.prune_now()
     monitor.stage_follows = is_outgrown
     return is_outgrown
 
 
 def advance(parts: Parts, should_stop: Callable[[], bool]) -> None:
     """Takes in fresh games, and then waits, trains or closes the generation."""
-    _, state, pacer, games, learner, generations, monitor = parts
+    _, _, pacer, games, learner, generations, monitor = parts
     games.check()
-    with state.timing("intake"):
-        games.take_games(learner.trainer, should_stop)
+    generations.check()
+    games.take_games(learner.trainer, should_stop)
     monitor.watch(games.workers.silences(), games.workers.starting())
 
     match pacer.next_action(learner.trainer, len(games.window)):
         case Action.WAIT:
-            with state.timing("waiting"):
-                games.wait()
+            games.wait()
         case Action.TRAIN:
             learner.train(games.backlog)
         case Action.CLOSE_GENERATION:
             if pacer.is_last_generation():
                 games.stop()
-            generations.close(should_stop)
+            generations.close()
 
     if pacer.is_checkpoint_due():
         learner.save()
@@ -152,30 +161,52 @@ def _started(
     config: LoopConfig,
     setup: trainers.TrainingSetup,
     should_stop: Callable[[], bool],
+    start_workers: supply.StartWorkers | None,
 ) -> Iterator[Parts]:
     """Starts and stops the parts of a stage. After a failure it saves what it can."""
     run, state, history, heartbeat = ongoing
     pacer, handout = Pacer(config, state), Handout(run, config, state)
     rng = np.random.default_rng([config.seed, state.examples] if config.seed else None)
+    is_over = threading.Event()
     handout.give_best(history)
+
+    def announce(line: Metrics) -> None:
+        monitor.generation(line)
+        if handout.is_gated and line["matches"]:
+            handout.give_best(history)
+
     with (
-        supply.started(run, config, state, pacer, should_stop) as games,
+        supply.started(run, config, state, pacer, should_stop, start_workers) as games,
         setup.start(config.network, should_stop) as trainer,  # Workers play while TensorFlow loads.
         Monitor(run, config, state, history, heartbeat) as monitor,
+        Lane("matches") as matches,
+        Lane("disk") as disk,
+        Lane("sampler") as sampling,
     ):
         pacer.on_progress = monitor.update
-        learner = Learner(trainer, games.window, state, pacer, handout, rng)
+        handout.receivers = lambda: max(len(games.workers.workers), heartbeat.status.writers)
+        learner = Learner(
+            trainer, Sampler(games.window, rng, sampling), state, pacer, handout, disk
+        )
+        games.training.make_room_for(int(2 * learner.examples_in_a_turn / config.sample_reuse))
+        chronicle = Chronicle(
+            run=run,
+            history=history,
+            judge=Judge(run, config, games.workers, rng.spawn(1)[0]),
+            lane=matches,
+            announce=announce,
+            should_stop=lambda: is_over.is_set() or should_stop(),
+        )
         generations = Generations(
             run=run,
             config=config,
             state=state,
-            history=history,
             pacer=pacer,
             supply=games,
             learner=learner,
             handout=handout,
-            judge=Judge(run, config, games.workers, rng),
-            monitor=monitor,
+            chronicle=chronicle,
+            disk=disk,
         )
         monitor.announce(str(games.workers), str(setup), trainer.estimator.step, len(games.window))
         try:
@@ -184,3 +215,5 @@ def _started(
             with contextlib.suppress(MinigoError, OSError):  # Diverged, or no room.
                 learner.save()
             raise
+        finally:
+            is_over.set()

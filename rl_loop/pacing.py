@@ -61,8 +61,9 @@ class Pacer:
         self._clock = clock
         self._started = clock() - state.seconds
         self._checkpointed = clock()
-        self._least_backlog = math.inf
-        # In shards. Half a generation covers the trainer's pause for matches.
+        self._first_backlog: int | None = None
+        self._left_of_it = math.inf
+        # In shards. Half a generation evens out the workers' bursts and the trainer's pauses.
         self.lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
         self.on_progress: Callable[[float], None] = lambda share: None
 
@@ -95,18 +96,23 @@ class Pacer:
             return Action.WAIT
         return Action.TRAIN if self.next_steps(trainer) > 0 else Action.CLOSE_GENERATION
 
-    def excess_shards(self, backlog: int, workers: int) -> int:
+    def excess_shards(self, backlog: int, taken: int, workers: int) -> int:
         """How many of the waiting shards to take without credit, to keep the games fresh.
 
         The loop can pause only its own `workers`, and others may outrun it. What was already
-        waiting when the loop started is no excess, and is trained through in order.
+        waiting when the loop started is trained through in order, unless fresh games come about as
+        fast as it is `taken`. Then the trainer would never reach them.
         """
         config = self._config
-        self._least_backlog = min(self._least_backlog, backlog)
+        if self._first_backlog is None:
+            self._first_backlog = backlog + taken
         # The shards that come if all games end at once.
         burst = workers * config.selfplay.parallel_games // config.games_per_shard
         slack = _MAX_LEADS_BEHIND * max(self.lead, 2 * workers) + burst
-        return max(0, int(backlog - self._least_backlog) - slack)
+        arrived = backlog + taken - self._first_backlog
+        is_outrun = arrived > slack and 2 * arrived > taken
+        self._left_of_it = 0 if is_outrun else min(self._left_of_it, backlog)
+        return max(0, int(backlog - self._left_of_it) - slack)
 
     def training_threads(self, backlog: int) -> int:
         """More threads waste a little, but less than workers would by pausing for the trainer."""

@@ -135,7 +135,10 @@ class Ledger:
             self._require_each_game_counted_once(stored.notes["loop"])
             numbers = [line["generation"] for line in run.read_metrics(warn=fail)]
             assert numbers == list(range(1, len(numbers) + 1))
-            assert stored.notes["loop"]["generation"] - len(numbers) in (0, 1)
+            # The lines that were waiting for their ratings are in the checkpoint or in snapshots.
+            newest = stored.notes["loop"]["generation"]
+            assert newest >= len(numbers)
+            assert all(run.snapshot(x).exists() for x in range(len(numbers) + 1, newest))
 
     def _require_pruned(self, name):
         """Only a shard may go, and only if newer ones fill the limit on their own."""
@@ -244,6 +247,7 @@ class Soak:
         self.ledger.check()
         status = run_json("status", base_dir)
         assert (status["state"], status["generation"]) == ("finished", last)
+        assert len(self.run.read_metrics(warn=fail)) == last
         assert status["games"] == sum(shard.games for shard in self.ledger.shards.values())
 
 

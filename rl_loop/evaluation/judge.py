@@ -1,6 +1,7 @@
 """Rates a run's generations within a budget of compute, and keeps the gate if there is one.
 
-All that it knows comes from the run's metrics, so it has no state of its own to lose.
+All that it knows comes from the run's metrics, so it has no state of its own to lose. With anchors,
+those get half of the budget.
 """
 
 import dataclasses
@@ -28,6 +29,7 @@ from rl_loop.workers.pool import Pool
 
 # Of the budget. The rest is saved for a run's last rating, which is the one that is quoted.
 _SHARE_BEFORE_THE_END = 0.55
+_MODELS_KEPT = 4  # enough for a generation and its opponents
 
 
 class Judge:
@@ -53,12 +55,12 @@ class Judge:
             threads=loop.training.train_threads,
         )
         self._rng = rng
-        self._clock = clock
+        self._own_clock = clock
+        self._model = functools.lru_cache(_MODELS_KEPT)(self._load)
         self._damaged: set[int] = set()  # generations
-        # Matches take one core, and the trainer waits for them. Counting at most two cores keeps
-        # that wait to twice the share on any machine.
-        self._share_of_time = config.eval_share * min(2, max(1, loop.workers))
-        self._share_of_time /= 2 if config.anchors else 1  # Anchors get as much again.
+        self._waited = 0.0  # for workers
+        self._least_workers = max(1, loop.workers)
+        self._counted = self._games_so_far = 0  # lines of the history, and their games
         self._share_before_the_end = _SHARE_BEFORE_THE_END if loop.minutes or loop.iterations else 1
 
     def judge(
@@ -66,10 +68,8 @@ class Judge:
     ) -> Metrics | None:
         """Completes a new generation's line of metrics, or returns None if it was stopped."""
         started, config = self._clock(), self._config
-        spent = history[-1]["evaluation_seconds"] if history else 0.0
-        line = {**line, "promoted": True, "matches": [], "evaluation_seconds": spent}
-        if anchors.seconds_spent(history):
-            line["anchor_seconds"] = anchors.seconds_spent(history)
+        line = {**self.pass_over(history, line), "promoted": True}
+        spent = line["evaluation_seconds"]
         if not (config.eval_share or config.gating_win_rate):
             return line
         matchmaker = Matchmaker(
@@ -83,7 +83,7 @@ class Judge:
         spent_on_ratings = spent - anchors.seconds_spent(history)
         share = self._share_of_time * (1 if final else self._share_before_the_end)
         allowance = share * line["seconds"] - spent_on_ratings
-        games_so_far = sum(map(standings.games_for_rating, history))
+        games_so_far = self._count_games(history)
         cost = matchmaker.fewest_games() * spent_on_ratings / max(1, games_so_far)
         if cost > allowance and games_so_far and not (final or config.gating_win_rate):
             return line
@@ -100,6 +100,30 @@ class Judge:
             line |= self._play_anchors(history, line, final, should_stop)
         line["evaluation_seconds"] = round(spent + self._clock() - started, 2)
         return line
+
+    def pass_over(self, history: list[Metrics], line: Metrics) -> Metrics:
+        """Completes the line of a generation that plays no matches, and so passes no gate."""
+        spent = history[-1]["evaluation_seconds"] if history else 0.0
+        is_promoted = not self._config.gating_win_rate
+        line = {**line, "promoted": is_promoted, "matches": [], "evaluation_seconds": spent}
+        if anchors.seconds_spent(history):
+            line["anchor_seconds"] = anchors.seconds_spent(history)
+        return line
+
+    @property
+    def _share_of_time(self) -> float:
+        """The seconds of one worker that matches get for each second of the run."""
+        workers = max(self._least_workers, len(self._workers.workers))
+        return self._config.eval_share * workers / (2 if self._config.anchors else 1)
+
+    def _clock(self) -> float:
+        """It runs by the work that matches take: here, or on all workers added up."""
+        return self._own_clock() - self._waited + self._workers.match_seconds
+
+    def _count_games(self, history: list[Metrics]) -> int:
+        self._games_so_far += sum(map(standings.games_for_rating, history[self._counted :]))
+        self._counted = len(history)
+        return self._games_so_far
 
     def _hold_matches(
         self,
@@ -142,7 +166,7 @@ class Judge:
     def _file(self, generation: int) -> Path:
         return self._run.model(generation)
 
-    def _model(self, generation: int) -> Model:
+    def _load(self, generation: int) -> Model:
         return model_file.load(self._file(generation))
 
     def _has(self, generation: int) -> bool:
@@ -168,14 +192,17 @@ class Judge:
             reference=opponent if isinstance(opponent, str) and opponent != scale.RANDOM else None,
             files=tuple(self._file(x) for x in (generation, opponent) if isinstance(x, int)),
         )
+        started = self._own_clock()
         elsewhere = self._workers.play(pairing, should_stop)
+        self._waited += self._own_clock() - started
         return elsewhere or pairing.play(self._make_evaluator, should_stop)
 
     def _play_anchors(
         self, history: list[Metrics], line: Metrics, final: bool, should_stop: Callable[[], bool]
     ) -> Metrics:
         started, spent, config = self._clock(), anchors.seconds_spent(history), self._config
-        seconds = self._share_of_time * line["seconds"] - spent
+        # They are played here, one game at a time, so more workers afford no more of them.
+        seconds = min(self._share_of_time, config.eval_share) * line["seconds"] - spent
         matches = []
         if pairs := max(final, anchors.pairs_affordable(history, seconds, config)):
             model = self._model(line["generation"])

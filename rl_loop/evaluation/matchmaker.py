@@ -1,5 +1,7 @@
 """Decides whom a new generation plays, and when it has played enough. It plays no game itself."""
 
+import bisect
+import heapq
 import math
 from collections.abc import Callable, Iterator
 
@@ -16,6 +18,26 @@ from rl_loop.run.metrics import Metrics
 _RATING_MARGIN = 55
 _GAIN_MARGIN = 30  # or half the gain, if that is more
 _MAX_GAMES = 1000  # Far past the reference players, no number of them narrows a rating enough.
+
+
+def _half_as_old(history: list[Metrics], line: Metrics) -> Iterator[int]:
+    """The generations that count as half a line's age, the best opponents first.
+
+    Those are the rated ones, since games against them tell a rating too, from the middle outwards.
+    """
+    older, middle = trend.half_as_old(history, line), line["seconds"] / 2
+    start, end = (
+        bisect.bisect_left(history, generation, key=lambda x: x["generation"])
+        for generation in (older.stop + 1, older.start + 1)
+    )
+    split = bisect.bisect_left(history, middle, start, end, key=lambda x: x["seconds"])
+    later, earlier = (
+        map(history.__getitem__, places)
+        for places in (range(split, end), range(start, split)[::-1])
+    )
+    nearest = heapq.merge(later, earlier, key=lambda x: abs(x["seconds"] - middle))
+    yield from (x["generation"] for x in nearest if x["matches"])
+    yield from older
 
 
 class Matchmaker:
@@ -41,13 +63,9 @@ class Matchmaker:
         self._scale = scale
         self._has_model = has_model
         self._cost = cost
-        self._rated = standings.rated(history)
-        self._previous = self._rated[-1]["generation"] if self._rated else 0
-        older = trend.half_as_old(history, line)
-        lines = [x for x in reversed(self._rated) if x["generation"] in older]
-        lines.sort(key=lambda x: abs(x["seconds"] - line["seconds"] / 2))
-        were_rated = [x["generation"] for x in lines]  # Games against these tell a rating too.
-        self._half_as_old = next(filter(has_model, [*were_rated, *older]), None)
+        self._last_rated = standings.last_rated(history)
+        self._previous = self._last_rated["generation"] if self._last_rated else 0
+        self._half_as_old = next(filter(has_model, _half_as_old(history, line)), None)
         self._full = config.match.num_evaluation_games
         self._short = 2 * math.ceil(self._full / 8)
 
@@ -113,7 +131,7 @@ class Matchmaker:
             matches.setdefault(self._half_as_old, self._short if self._scale else self._full)
         if not (self._scale and matches):
             # Once `random` is swept, more games say nothing. One pair would show a collapse.
-            is_swept = self._rated and Score.of(self._rated[-1]["matches"][-1]).losses == 0
+            is_swept = self._last_rated and Score.of(self._last_rated["matches"][-1]).losses == 0
             matches[RANDOM] = 2 if is_swept or self._scale else 2 * math.ceil(self._full / 4)
         return matches
 

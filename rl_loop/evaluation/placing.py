@@ -7,10 +7,11 @@ import statistics
 from collections.abc import Mapping
 
 from minigo.match.score import Rating, Score
+from rl_loop.evaluation import standings
 from rl_loop.evaluation.fit import Fit
 from rl_loop.evaluation.scale import Scale
 from rl_loop.evaluation.standings import Opponent
-from rl_loop.run.metrics import MatchResult, Metrics
+from rl_loop.run.metrics import Metrics
 
 _MAX_GENERATIONS = 100  # in one fit. Leaving matches out widens an interval, but never bends it.
 _LINK_STDDEV = 1000.0  # A first generation may be anywhere on the scale.
@@ -26,10 +27,12 @@ class Placing:
         matches: list[tuple[Opponent, Opponent, Score]] = [
             (line["generation"], match["opponent"], Score.of(match))
             for line in lines
-            for match in _all_matches(line)
+            for match in standings.rating_matches(line)
             if isinstance(match["opponent"], int) or match["opponent"] in scale.ratings
         ]
-        last_rated = (x["generation"] for x in reversed(history[:-1]) if x["matches"])
+        last_rated = (
+            x["generation"] for x in standings.rated_backwards(history) if x is not history[-1]
+        )
         self._generations = sorted(
             {self._generation, next(last_rated, 0)}
             | {player for match in matches for player in match[:2] if isinstance(player, int)}
@@ -61,10 +64,6 @@ class Placing:
         return max(zip(opponents, gains, strict=True), key=lambda x: x[1] / costs[x[0]])[0]
 
 
-def _all_matches(line: Metrics) -> list[MatchResult]:
-    return [*line["matches"], *line.get("reference_matches", [])]
-
-
 def _related_lines(history: list[Metrics], strongest: float) -> list[Metrics]:
     """The last line, and those of its possible opponents, as far as they searched alike.
 
@@ -74,24 +73,30 @@ def _related_lines(history: list[Metrics], strongest: float) -> list[Metrics]:
     """
     newest = history[-1]
     readouts = newest.get("rated_readouts")
-    unused = {x["generation"]: x for x in history[:-1] if x.get("rated_readouts") == readouts}
-    last_rated = max(unused, default=0)
+    alike = (
+        x for x in reversed(history) if x is not newest and x.get("rated_readouts") == readouts
+    )
+    last_rated = next((x["generation"] for x in alike), 0)
+    found = {newest["generation"]: newest}
 
-    def opponents(line: Metrics) -> list[int]:
+    def new_opponents(line: Metrics) -> list[Metrics]:
         if line.get("rating", math.inf) < strongest:
             return []
         met = _generations_met(line) | ({last_rated} if line is newest else set())
-        return sorted(generation for generation in met if generation in unused)
+        lines = (
+            standings.line_of(history, generation) for generation in sorted(met - found.keys())
+        )
+        return [x for x in lines if x and x.get("rated_readouts") == readouts]
 
-    found = [newest]
-    while older := opponents(found[-1]):
-        found.append(unused.pop(older[0]))
-    waiting = collections.deque(found)
+    line = newest
+    while older := new_opponents(line):
+        line = found[older[0]["generation"]] = older[0]
+    waiting = collections.deque(found.values())
     while waiting and len(found) < _MAX_GENERATIONS:
-        lines = [unused.pop(generation) for generation in opponents(waiting.popleft())]
-        found += lines
+        lines = new_opponents(waiting.popleft())
+        found |= {x["generation"]: x for x in lines}
         waiting += lines
-    return found
+    return list(found.values())
 
 
 def _generations_met(line: Metrics) -> set[int]:

@@ -1,6 +1,8 @@
 """Where a run's generations stand, by the matches in its metrics."""
 
+import bisect
 import math
+from collections.abc import Iterator
 
 from minigo.match.score import Rating, Score
 from rl_loop.evaluation.ratings import rate_last
@@ -20,7 +22,22 @@ def champion(history: list[Metrics]) -> int:
 
 def last_rated(history: list[Metrics]) -> Metrics | None:
     """The line of the newest generation that played matches."""
-    return next((line for line in reversed(history) if line["matches"]), None)
+    return next(rated_backwards(history), None)
+
+
+def rated_backwards(history: list[Metrics]) -> Iterator[Metrics]:
+    """The lines that have matches, newest first. Taking a few costs little in any history."""
+    return (line for line in reversed(history) if line["matches"])
+
+
+def line_of(history: list[Metrics], generation: int) -> Metrics | None:
+    place = bisect.bisect_left(history, generation, key=lambda line: line["generation"])
+    return next((x for x in history[place : place + 1] if x["generation"] == generation), None)
+
+
+def rating_matches(line: Metrics) -> list[MatchResult]:
+    """Those that a generation played against its run's past and the reference players."""
+    return [*line["matches"], *line.get("reference_matches", [])]
 
 
 def describe_match(match: MatchResult) -> str:
@@ -43,9 +60,7 @@ def anchor_results(history: list[Metrics]) -> dict[str, list[tuple[Metrics, Scor
 
 
 def games_for_rating(line: Metrics) -> int:
-    """Those that a generation played against its run's past and the reference players."""
-    matches = [*line["matches"], *line.get("reference_matches", [])]
-    return sum(Score.of(match).games for match in matches)
+    return sum(Score.of(match).games for match in rating_matches(line))
 
 
 def on_scale(line: Metrics) -> Rating | None:

@@ -3,6 +3,7 @@
 A check returns what it found, or None. The thresholds lie far from what default runs show.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -79,7 +80,7 @@ def _fallen(history: list[Metrics]) -> str | None:
     for match in line["matches"] if line else ():
         if line and match_rating(Score.of(match)).elo_high < -_FALL_ELO:
             return f"generation {line['generation']} scored {standings.describe_match(match)}"
-    return _fallen_on_the_scale(standings.rated(history)[-2:])
+    return _fallen_on_the_scale([*itertools.islice(standings.rated_backwards(history), 2)][::-1])
 
 
 def _fallen_on_the_scale(lines: list[Metrics]) -> str | None:
@@ -97,7 +98,7 @@ def _stalled(history: list[Metrics]) -> str | None:
     if history[-1]["step"] < 2 * history[0]["step"]:  # It has added little to an --init_from.
         return None
     total, generations = Score(0, 0, 0), 0
-    for line in reversed(standings.rated(history)):
+    for line in standings.rated_backwards(history):
         older = [match for match in line["matches"] if match["opponent"] != standings.RANDOM]
         if older:
             total = total.plus(Score.of(min(older, key=lambda match: match["opponent"])))
@@ -118,7 +119,7 @@ def _false_resignations(history: list[Metrics]) -> str | None:
 
 def _starved(history: list[Metrics]) -> str | None:
     newest = history[-1]
-    for line in reversed([Metrics(seconds=0), *history]):
+    for line in itertools.chain(reversed(history), [Metrics(seconds=0)]):
         if (seconds := newest["seconds"] - line["seconds"]) >= _STARVED_SECONDS:
             share = (newest.get("waiting_seconds", 0) - line.get("waiting_seconds", 0)) / seconds
             return f"it waits for games {share:.0%} of the time" if share > _STARVED_SHARE else None

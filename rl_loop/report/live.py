@@ -1,6 +1,7 @@
 """Keeps a running loop's status file and page up to date, at a small share of its time."""
 
 import dataclasses
+import math
 import time
 
 from minigo import errors, files
@@ -37,13 +38,15 @@ class LiveReport:
 
     def write(self, status: Status) -> None:
         started, run = time.monotonic(), self._run
+        self._due, self._allowed = started + _SECONDS, math.inf
         try:
             self.disk_bytes = disk_use.measure(run.root).size
             dataclasses.replace(status, disk_bytes=self.disk_bytes).save(run)
-            page.write([Run(str(run.root), run, self._history, status)], run.report, console.note)
+            shown = Run(str(run.root), run, self._history.copy(), status)  # The run may go on.
+            page.write([shown], run.report, console.note)
         except (errors.MinigoError, OSError) as error:
             if status.is_running:  # At the end it would hide the failure that ended the run.
                 files.require_unmoved(run.root)
                 console.warn(f"the report is not up to date: {errors.describe(error)}")
-        self._due = started + _SECONDS
-        self._allowed = started + (time.monotonic() - started) / _SHARE_OF_TIME
+        # Unless urgent news has come meanwhile.
+        self._allowed = min(self._allowed, started + (time.monotonic() - started) / _SHARE_OF_TIME)

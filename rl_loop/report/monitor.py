@@ -1,5 +1,6 @@
 """Shows a running loop: a progress bar, its log with any alarms, TensorBoard and the report."""
 
+import threading
 import time
 from collections.abc import Sequence
 from types import TracebackType
@@ -8,7 +9,9 @@ from typing import Self
 from tqdm import tqdm
 
 from dual_net.event_file import EventFile
+from preprocessing import file_cursor
 from rl_loop import console
+from rl_loop.background.lane import Lane
 from rl_loop.config import LoopConfig
 from rl_loop.evaluation import anchors, standings
 from rl_loop.evaluation.evaluators import SLOWER_WITH_CUSTOM_TRUNK
@@ -38,7 +41,7 @@ def describe_generation(line: Metrics, history: list[Metrics] | None = None) -> 
     if line["matches"]:
         parts.append(strength.in_brief(history or [line]))
         parts += (f"anchor: {standings.describe_match(x)}" for x in anchors.matches_of(line))
-    if not line["promoted"]:
+    if line["matches"] and not line["promoted"]:
         parts.append("stopped at the gate")
     return "  ".join(parts)
 
@@ -53,16 +56,21 @@ class _RecentWriters:
         self._heard: dict[str, float] = {}
 
     def count(self) -> int:
-        now, cursor = time.monotonic(), dict(self._state.selfplay.cursor)
-        moved = (name for name, _ in cursor.items() - self._cursor.items() if "/" not in name)
+        now, cursor = time.monotonic(), self._state.selfplay.cursor
+        moved = (
+            key for key, _ in cursor.items() - self._cursor.items() if file_cursor.is_writer(key)
+        )
         heard = self._heard | dict.fromkeys(moved, now)
         self._heard = {name: then for name, then in heard.items() if now - then < self._seconds}
-        self._cursor = cursor
+        self._cursor = dict(cursor)
         return len(self._heard)
 
 
 class Monitor:
-    """The display of one stage. Leaving the `with` block writes the report a last time."""
+    """The display of one stage. Leaving the `with` block writes the report a last time.
+
+    `generation` may be called from another thread than the rest.
+    """
 
     def __init__(
         self,
@@ -84,6 +92,9 @@ class Monitor:
         self._last_game = (state.selfplay.games, time.monotonic())
         self._writers = _RecentWriters(state, config.stall_seconds)
         self._report = LiveReport(run, history)
+        self._reporting = Lane("report")
+        self._sounding = threading.Lock()
+        self._last_rated = standings.last_rated(history)
         self.stage_follows = False  # Then the run does not stop with this monitor.
         has_end = config.minutes or config.iterations
         self._bar = console.progress_bar(
@@ -97,6 +108,7 @@ class Monitor:
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         self._bar.close()
+        self._reporting.close()
         if error or not self.stage_follows:
             self._heartbeat.note_end(error)
         self._write_report()
@@ -131,7 +143,7 @@ class Monitor:
         self._heartbeat.note(seconds_left=left)
         parts = [] if left is None else [f"{tqdm.format_interval(left)} left"]
         parts += [f"gen {state.generation}", f"{state.tallies()['games']:,} games"]
-        if rated := standings.last_rated(self._history):
+        if rated := self._last_rated:
             rating = standings.on_scale(rated)
             parts.append(f"rating {rating.elo:.0f}" if rating else f"Elo {rated['elo']:.0f}")
         self._bar.set_description_str(", ".join(parts), refresh=False)
@@ -140,6 +152,7 @@ class Monitor:
 
     def generation(self, line: Metrics) -> None:
         console.say(describe_generation(line, self._history))
+        self._last_rated = line if line["matches"] else self._last_rated
         numbers = metrics.numbers(line)
         self._events.write(int(numbers.pop("step")), numbers)
         self._sound_alarms()
@@ -167,15 +180,17 @@ class Monitor:
             self._stalled = stalled
             self._report.outdate(urgently=True)
             self._sound_alarms()
-        if self._report.is_due:
-            self._write_report()
+        self._reporting.check()
+        if self._report.is_due and not self._reporting.pending:
+            self._reporting.submit(self._write_report)
 
     def _sound_alarms(self) -> None:
         """Each is told when it begins and when it ends."""
-        raised = {alarm.name: alarm for alarm in alarms.raised(self._history, self._stalled)}
-        for name in sorted(raised.keys() ^ self._alarms):
-            console.say(str(raised.get(name, f"The alarm '{name}' is over.")))
-        self._alarms = set(raised)
+        with self._sounding:
+            raised = {alarm.name: alarm for alarm in alarms.raised(self._history, self._stalled)}
+            for name in sorted(raised.keys() ^ self._alarms):
+                console.say(str(raised.get(name, f"The alarm '{name}' is over.")))
+            self._alarms = set(raised)
 
     def _write_report(self) -> None:
         self._report.write(self._heartbeat.status)

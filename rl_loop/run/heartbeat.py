@@ -32,6 +32,7 @@ class Heartbeat:
             pid=os.getpid(),
             disk_bytes=earlier.disk_bytes if earlier else 0,
         )
+        self._noting = threading.Lock()
         self._has_ended = threading.Event()
         self._thread = threading.Thread(target=self._keep_beating, daemon=True)
 
@@ -54,7 +55,8 @@ class Heartbeat:
 
     def note(self, **fields: Any) -> None:
         """Changes fields of the `Status`."""
-        self._status = dataclasses.replace(self._status, **fields)
+        with self._noting:
+            self._status = dataclasses.replace(self._status, **fields)
 
     def note_totals(self, state: LoopState, progress: float) -> None:
         tallies = state.tallies()

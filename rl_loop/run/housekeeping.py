@@ -1,17 +1,21 @@
 """Keeps a long run's disk use bounded, and stops it in good order before the disk is full."""
 
+import functools
+import math
 import shutil
 import sys
 import time
+from collections.abc import Callable
 
 from minigo import files
 from minigo.errors import MinigoError
 from rl_loop.config import StorageConfig
-from rl_loop.replay import Replay
+from rl_loop.replay import Pruner, Replay
 from rl_loop.run.run_directory import RunDirectory
 
 _HOLDOUT_SHARE = 0.1  # of the limit on training games
 _MAX_SHARE_OF_TIME = 0.01
+_MAX_PAUSE_SECONDS = 60.0  # A cluster fills gigabytes in that time.
 
 
 class Housekeeper:
@@ -35,18 +39,31 @@ class Housekeeper:
                 "command to go on"
             )
 
+    @property
+    def is_due(self) -> bool:
+        """Pruning looks at every file, so it waits until that is cheap enough."""
+        return time.monotonic() >= self._next_time
+
     def prune(self, training: Replay, holdout: Replay, *, now: bool = False) -> None:
-        """It looks at every file, so unless `now` is set it waits until that is cheap enough."""
+        """Deletes old files, if that `is_due` or is wanted `now`."""
+        if now or self.is_due:
+            self.job(training, holdout)()
+
+    def job(self, training: Replay, holdout: Replay) -> Callable[[], None]:
+        """`prune` as things stand now, which any thread may call later."""
+        self._next_time = math.inf
+        return functools.partial(self._prune, training.pruner(), holdout.pruner(), training.cursor)
+
+    def _prune(self, training: Pruner, holdout: Pruner, cursor: dict[str, int]) -> None:
         started, config = time.monotonic(), self._config
-        if not now and started < self._next_time:
-            return
         if config.keep_data_mb:
             max_bytes = min(config.keep_data_mb * 2**20, sys.maxsize)
-            training.prune(int(max_bytes))
-            holdout.prune(int(max_bytes * _HOLDOUT_SHARE))
+            training(int(max_bytes))
+            holdout(int(max_bytes * _HOLDOUT_SHARE))
         if config.keep_sgf_files:
-            for path in self._run.own_sgf_files()[: -config.keep_sgf_files]:
+            for path in self._run.own_sgf_files(cursor)[: -config.keep_sgf_files]:
                 path.unlink(missing_ok=True)
         for folder in (self._run.selfplay, self._run.holdout, self._run.sgf):
             files.remove_abandoned_folders(folder)
-        self._next_time = started + (time.monotonic() - started) / _MAX_SHARE_OF_TIME
+        pause = min((time.monotonic() - started) / _MAX_SHARE_OF_TIME, _MAX_PAUSE_SECONDS)
+        self._next_time = started + pause

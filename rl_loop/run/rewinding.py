@@ -8,8 +8,8 @@ from minigo.errors import DamagedFileError, InputError
 from preprocessing import file_queue, shards, table_cursor
 from preprocessing.file_queue import QueueReader
 from rl_loop import console
-from rl_loop.replay import Intake
 from rl_loop.run import snapshots
+from rl_loop.run.intake import Intake
 from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.snapshots import Snapshot

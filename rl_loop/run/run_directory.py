@@ -4,11 +4,12 @@ import contextlib
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from minigo import files, model_file
 from minigo.errors import DamagedFileError, InputError, NewerFormatError
+from preprocessing import file_cursor
 from rl_loop import console
 from rl_loop.run import metrics_file
 from rl_loop.run.metrics import Metrics
@@ -46,9 +47,15 @@ class RunDirectory:
     def snapshot(self, generation: int) -> Path:
         return self.work_dir / "generations" / f"{generation:06d}.json"
 
-    def own_sgf_files(self) -> list[Path]:
-        """Those that workers wrote, oldest first. Their names begin with the time."""
-        return sorted(self.sgf.glob("*/[0-9]*-*-*.sgf"), key=lambda path: path.name)
+    def own_sgf_files(self, cursor: Mapping[str, int] | None = None) -> list[Path]:
+        """Those that workers wrote, oldest first by their names and by the `cursor` of shards."""
+
+        def age(path: Path) -> tuple[float, str]:
+            seconds, writer, _ = path.name.split("-", 2)
+            late = file_cursor.lateness(cursor or {}, writer) / 1000
+            return int(seconds) + late if seconds.isdecimal() else 0, path.name
+
+        return sorted(self.sgf.glob("*/[0-9]*-*-*.sgf"), key=age)
 
     def newest_generation(self) -> int | None:
         return max(model_file.numbered_models(self.models), default=None)
@@ -117,6 +124,9 @@ class RunDirectory:
 
     def write_metrics(self, history: list[Metrics]) -> None:
         files.publish(self.metrics, "".join(f"{json.dumps(line)}\n" for line in history).encode())
+
+    def append_metrics(self, line: Metrics) -> None:
+        files.append_line(self.metrics, json.dumps(line).encode())
 
     def _has_results(self) -> bool:
         return self.metrics.exists() or self.model(0).exists()

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import copy
 import dataclasses
 import time
 from collections.abc import Iterator
@@ -9,9 +10,9 @@ from typing import Any, Self
 
 from dual_net import checkpoint
 from rl_loop import console
-from rl_loop.replay import Intake
 from rl_loop.run import checked, metrics
 from rl_loop.run.checked import Amount, Count, Figure
+from rl_loop.run.intake import Intake
 from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
 
@@ -71,7 +72,14 @@ class LoopState:
         """Adds to the run's total for some work, which its metrics call `<work>_seconds`."""
         started = time.monotonic()
         yield
-        self.spent[work] = self.spent.get(work, 0.0) + time.monotonic() - started
+        self.note_work(work, time.monotonic() - started)
+
+    def note_work(self, work: str, seconds: float) -> None:
+        self.spent[work] = self.spent.get(work, 0.0) + seconds
+
+    def copy(self) -> Self:
+        """One that the loop's later work leaves as it is."""
+        return copy.deepcopy(self)
 
     def as_notes(self) -> dict[str, Any]:
         return {NOTES_KEY: dataclasses.asdict(self)}

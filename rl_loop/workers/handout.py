@@ -1,6 +1,10 @@
 """What the loop gives its workers: weights, and with them the settings that move during a run."""
 
-from minigo import model_file, resignation
+import math
+import time
+from collections.abc import Callable
+
+from minigo import files, model_file, resignation
 from minigo.errors import InputError
 from minigo.model_file import Model
 from rl_loop import console
@@ -11,23 +15,47 @@ from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.state import LoopState
 from rl_loop.workers.producer import PlayOrders
 
+# Of weights, to all workers together. It is about what a gigabit link carries.
+BYTES_A_SECOND = 100e6
+
 
 class Handout:
-    """Writes the file of weights that a run's workers follow."""
+    """Writes the file of weights that a run's workers follow. `receivers` counts those."""
 
-    def __init__(self, run: RunDirectory, config: LoopConfig, state: LoopState) -> None:
+    def __init__(
+        self,
+        run: RunDirectory,
+        config: LoopConfig,
+        state: LoopState,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.receivers: Callable[[], int] = lambda: config.workers
+        self._clock = clock
+        self._next_turn = -math.inf
         self._run = run
         self._config = config
         self._state = state
         self._resigns = config.search.resign_threshold > resignation.NEVER
         self.is_gated = bool(config.rating.gating_win_rate)  # Then workers get only the champion.
 
+    def claim_turn(self) -> bool:
+        """Whether new weights may go out now. If so, the caller must `give` them.
+
+        The more workers fetch them, the longer the pause, so that the traffic stays the same.
+        """
+        is_due = self._clock() >= self._next_turn
+        if is_due:
+            self._next_turn = math.inf
+        return is_due
+
     def give(self, model: Model) -> None:
         orders = PlayOrders(
             num_readouts=self._config.search.num_readouts,
             resign_threshold=self._resign_threshold() if self._resigns else None,
         )
-        model_file.save(orders.attached_to(model), self._run.selfplay_weights)
+        data = model_file.dumps(orders.attached_to(model))
+        files.publish(self._run.selfplay_weights, data)
+        self._next_turn = self._clock() + self.receivers() * len(data) / BYTES_A_SECOND
 
     def give_best(self, history: list[Metrics]) -> None:
         """The gate's champion, or else the newest model."""
@@ -48,7 +76,7 @@ class Handout:
         return figures
 
     def _resign_threshold(self) -> float:
-        config, bleakest = self._config, self._state.selfplay.bleakest
+        config, bleakest = self._config, self._state.selfplay.bleakest.copy()
         return resignation.calibrate(
             bleakest, config.search.resign_threshold, config.false_resign_pct
         )

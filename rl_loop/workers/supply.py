@@ -1,14 +1,20 @@
 """The loop's supply of games: its workers, their queues, and the windows that those fill."""
 
 import contextlib
-import time
+import dataclasses
+import functools
+import math
+import threading
 from collections.abc import Callable, Iterator
 
 from minigo import files
 from preprocessing.config import WindowConfig
 from preprocessing.file_queue import QueueReader
 from preprocessing.schema import Examples, Shape
+from preprocessing.window import ReplayWindow
 from rl_loop import console, pacing
+from rl_loop.background.lane import Lane
+from rl_loop.background.read_ahead import ReadAhead
 from rl_loop.config import LoopConfig
 from rl_loop.pacing import Appetite, Pacer
 from rl_loop.replay import Replay
@@ -23,60 +29,75 @@ from rl_loop.workers.producer import MAX_BACKLOG
 
 _HOLDOUT_EXAMPLES = 2048
 _HOLDOUT_WINDOW = WindowConfig(window_scale=_HOLDOUT_EXAMPLES, window_memory_mb=8)
+_HOLDOUT_POLL_SECONDS = 0.25
 _WORKER_NICENESS = 19  # The trainer takes what it needs, and self-play gets the rest.
 _SHARDS_AT_THE_END = 256
 
 
+StartWorkers = Callable[[list[ProducerConfig], Pace], Pool]
+
+
+@dataclasses.dataclass
 class GameSupply:
     """The workers of one stage, and the windows that their games fill.
 
-    `expect` shows producers elsewhere how many more games the trainer waits for.
+    `show_wanted` tells producers elsewhere how many more games the trainer waits for. `chores` is
+    the lane for that and for pruning.
     """
 
-    def __init__(
-        self,
-        workers: Pool,
-        training: Replay,
-        holdout: Replay,
-        housekeeper: Housekeeper,
-        pacer: Pacer,
-        expect: Callable[[int], None],
-    ) -> None:
-        self.workers = workers
-        self.window = training.window
-        self.expect = expect
-        self.backlog = 0  # the shards that `take_games` left waiting
-        self._training = training
-        self._holdout = holdout
-        self._housekeeper = housekeeper
-        self._pacer = pacer
-        self._has_warned = False
+    workers: Pool
+    training: ReadAhead
+    holdout: ReadAhead
+    housekeeper: Housekeeper
+    pacer: Pacer
+    state: LoopState
+    show_wanted: Callable[[int], None]
+    chores: Lane
+    backlog: int = 0  # the shards that `take_games` left waiting
+    _taken: int = 0  # shards
+    _reading_seconds: float = 0.0  # that the state has been told of
+    _has_warned: bool = False
+
+    @property
+    def window(self) -> ReplayWindow:
+        return self.training.replay.window
 
     def check(self) -> None:
         """Replaces dead workers. Raises if they cannot play, or if the disk is nearly full."""
-        self._housekeeper.require_space()
+        self.housekeeper.require_space()
+        self.chores.check()
         self.workers.check()
 
     def take_games(self, trainer: Appetite, should_stop: Callable[[], bool]) -> None:
         """Moves as many games into the window as the pacer wants, and paces the workers."""
-        pacer = self._pacer
-        self._holdout.take_all()
-        while pacer.wants_games(trainer, len(self.window)) and (positions := self._training.take()):
-            pacer.earn(positions)
-        backlog = self.backlog = self._training.reader.backlog()
-        self.workers.keep_pace(backlog)
-        for _ in range(pacer.excess_shards(backlog, len(self.workers.workers))):
-            if should_stop() or not self._training.take():
-                break
-            if not self._has_warned:
-                self._has_warned = True
-                console.warn("games come faster than training uses them, so sample reuse falls")
+        pacer = self.pacer
+        with self._timing():
+            while self.holdout.take():
+                pass
+            while pacer.wants_games(trainer, len(self.window)) and (positions := self._take()):
+                pacer.earn(positions)
+        self.backlog = self.training.backlog()
+        self.workers.keep_pace(self.backlog)
+        excess = pacer.excess_shards(self.backlog, self._taken, len(self.workers.workers))
+        if excess and not self._has_warned:
+            self._has_warned = True
+            console.warn("games come faster than training uses them, so sample reuse falls")
+        for _ in range(excess):
+            self.wait()
+            with self._timing():
+                if should_stop() or not self._take():
+                    break
 
     def wait(self) -> None:
-        time.sleep(self._training.reader.poll_seconds)
+        """Until there are games to take, but only briefly."""
+        with self.state.timing("waiting"):
+            self.training.wait()
+
+    def expect(self, games: int) -> None:
+        self.chores.submit(functools.partial(self.show_wanted, games))
 
     def held_out(self) -> Examples:
-        return self._holdout.window.newest(_HOLDOUT_EXAMPLES)
+        return self.holdout.replay.window.newest(_HOLDOUT_EXAMPLES)
 
     def stop(self) -> None:
         """Ends the workers and counts their last games, so that the totals match the files.
@@ -84,14 +105,34 @@ class GameSupply:
         A long queue is somebody else's work, and could take hours to read, so it stays.
         """
         self.workers.stop()
-        self._holdout.take_all()
         ours_at_most = max(_SHARDS_AT_THE_END, 2 * MAX_BACKLOG * len(self.workers.workers))
-        if self._training.reader.backlog() <= self._pacer.lead + ours_at_most:
-            self._pacer.earn(self._training.take_all())
+        with self._timing():
+            self.holdout.take_rest(most_shards=math.inf)
+            self.pacer.earn(self.training.take_rest(most_shards=self.pacer.lead + ours_at_most))
 
-    def prune(self, *, now: bool = False) -> None:
-        """Deletes old files, as `Housekeeper.prune` does."""
-        self._housekeeper.prune(self._training, self._holdout, now=now)
+    def prune(self, after: Lane) -> None:
+        """Has old files deleted if that is due, once a lane has stored the checkpoint it has."""
+        if self.housekeeper.is_due:
+            job = self.housekeeper.job(self.training.replay, self.holdout.replay)
+            after.submit(functools.partial(self.chores.submit, job))
+
+    def prune_now(self) -> None:
+        self.chores.wait()
+        self.housekeeper.prune(self.training.replay, self.holdout.replay, now=True)
+
+    def _take(self) -> int:
+        positions = self.training.take()
+        self._taken += positions > 0
+        return positions
+
+    @contextlib.contextmanager
+    def _timing(self) -> Iterator[None]:
+        """Intake is the block's work, and that of the readers' threads since the last block."""
+        with self.state.timing("intake"):
+            yield
+        before, self._reading_seconds = self._reading_seconds, self.training.seconds
+        self._reading_seconds += self.holdout.seconds
+        self.state.note_work("intake", self._reading_seconds - before)
 
 
 @contextlib.contextmanager
@@ -101,29 +142,42 @@ def started(
     state: LoopState,
     pacer: Pacer,
     should_stop: Callable[[], bool],
+    start_workers: StartWorkers | None = None,
 ) -> Iterator[GameSupply]:
-    """Starts the workers, and reloads the windows that the run had."""
+    """Starts the workers, by default where `config` says, and reloads the run's windows."""
     count = config.workers if pacing.progress(config, state) < 1 else 0
     orders, pace = [_orders(run, config)] * count, Pace(pacer.lead, _WORKER_NICENESS)
-    shape = Shape.of(config.network)
+    shape, is_over = Shape.of(config.network), threading.Event()
 
     def warn(message: str) -> None:
         files.require_unmoved(run.root)  # Then its shards are not damaged, and none is skipped.
         console.warn(message)
 
-    with (
-        game_source.opened(run, config, state.selfplay.cursor, should_stop) as source,
-        launch.start(orders, config.gpus, config.ray, pace) as workers,
-    ):
-        holdout = QueueReader(run.holdout, state.holdout.cursor)
-        yield GameSupply(
-            workers,
-            training=Replay(source.reader, state.selfplay, config.window, shape, warn),
-            holdout=Replay(holdout, state.holdout, _HOLDOUT_WINDOW, shape, warn),
+    def gives_up() -> bool:
+        return is_over.is_set() or should_stop()
+
+    with contextlib.ExitStack() as stack:
+        enter = stack.enter_context
+        source = enter(game_source.opened(run, config, state.selfplay.cursor, gives_up))
+        if start_workers:
+            workers = enter(start_workers(orders, pace))
+        else:
+            workers = enter(launch.start(orders, config.gpus, config.ray, pace))
+        training = Replay(source.reader, state.selfplay, config.window, shape, warn)
+        held_out = QueueReader(run.holdout, state.holdout.cursor)
+        holdout = Replay(held_out, state.holdout, _HOLDOUT_WINDOW, shape, warn)
+        games = GameSupply(
+            workers=workers,
+            training=enter(ReadAhead(training)),
+            holdout=enter(ReadAhead(holdout, _HOLDOUT_POLL_SECONDS)),
             housekeeper=Housekeeper(run, config.storage),
             pacer=pacer,
-            expect=source.expect,
+            state=state,
+            show_wanted=source.expect,
+            chores=enter(Lane("chores")),
         )
+        stack.callback(is_over.set)  # No thread sits out an outage once the stage has failed.
+        yield games
 
 
 def _orders(run: RunDirectory, config: LoopConfig) -> ProducerConfig:

@@ -3,9 +3,11 @@
 import dataclasses
 import zlib
 
+import google_crc32c
 import numpy as np
 import pytest
 
+from minigo.crc32c import crc32c
 from minigo.errors import InputError
 from preprocessing import packing, quick_pack, quick_read, shards, tfrecord
 from preprocessing.schema import Shape
@@ -76,6 +78,13 @@ def test_stored_shards_are_packed_and_other_files_are_left_to_the_plain_reader(s
     for data in (b"", whole[:-1], whole + b"x", frames, *map(zlib.compress, (b"", frames[:-1]))):
         shard.write_bytes(data)
         assert quick_pack.read(shard, SHAPE) is None
+
+
+@pytest.mark.parametrize("function", [crc32c, crc32c.py_func], ids=["instruction", "table"])
+def test_the_checksum_is_googles(function):
+    for size in range(40):
+        data = np.random.default_rng(size).bytes(size)
+        assert function(np.frombuffer(data, np.uint8)) == google_crc32c.value(data)
 
 
 def test_any_changed_byte_of_a_file_is_noticed(shard):

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from dual_net import checkpoint
 from flags.settings import Settings
 from minigo import model_file
-from preprocessing import shards
+from preprocessing import quick_pack, shards
 from preprocessing.file_queue import QueueWriter
 from rl_loop.commands import loop
 from rl_loop.report import verdict
@@ -153,14 +153,15 @@ def test_somebody_elses_flags_file_is_not_replaced(commands, tmp_path):
 
 def test_old_files_are_pruned_and_a_resume_reads_only_the_window(commands, copy, monkeypatch):
     before, read, opened = set(copy.selfplay.rglob("*.zz")), shards.read, []
-    monkeypatch.setattr(shards, "read", lambda path: opened.append(path) or read(path))
+    pack = quick_pack.read
+    monkeypatch.setattr(quick_pack, "read", lambda *a: opened.append(a[0]) or pack(*a))
     mine = next(copy.sgf.iterdir()) / "my game.sgf"
     mine.write_text("(;)")
     extend(commands, copy, "--iterations=7", "--keep_data_mb=0.001", "--keep_sgf_files=5")
     window = copy.read_metrics()[-1]["window"]
     kept = [len(read(path).examples.value) for path in copy.selfplay.rglob("*.zz")]
     assert window <= sum(kept) < window + max(kept)
-    assert len(before & set(opened)) < 0.6 * len(before)
+    assert 0 < len(before & set(opened)) < 0.6 * len(before)
     assert len(list(copy.sgf.rglob("*.sgf"))) == 6
     assert mine.exists()
     assert len(model_file.numbered_models(copy.models)) == 8

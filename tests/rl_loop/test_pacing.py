@@ -27,21 +27,14 @@ class Idle:
         return lambda *arguments, **options: None
 
 
-class Window(list):
-    """One entry for each position."""
-
-    def sample(self, count, rng):
-        return None
-
-
 class Queue:
-    """Stands in for a `Replay`, its reader and the workers that write to it."""
+    """Stands in for a `ReadAhead`, its replay and the workers that write to it."""
 
-    poll_seconds = 0
+    seconds = 0
 
     def __init__(self, world, shards_per_second, can_pause):
         self._world, self._rate, self._can_pause = world, shards_per_second, can_pause
-        self.reader, self.workers, self.window = self, [None], Window()
+        self.replay, self.workers, self.window = self, [None], []
         self.waiting, self.longest, self._allowed, self._partial = 0, 0, math.inf, 0.0
 
     def play(self, seconds):
@@ -60,8 +53,11 @@ class Queue:
         self.window += [None] * GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
         return GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
 
-    def take_all(self):
-        return sum(iter(self.take, 0))
+    def take_rest(self, most_shards):
+        return sum(iter(self.take, 0)) if self.waiting <= most_shards else 0
+
+    def wait(self):
+        pass
 
     def backlog(self):
         return self.waiting
@@ -90,7 +86,9 @@ class Trainer:
         self._world, self._rate = world, steps_per_second
         self.turns, self.threads, self.saved_at = [], [], []
         self.estimator = SimpleNamespace(
-            step=0, save_checkpoint=lambda: self.saved_at.append(world.now)
+            step=0,
+            config=SimpleNamespace(work_dir="", keep_checkpoint_max=1),
+            state=lambda: self.saved_at.append(world.now),
         )
 
     def next_steps(self, affordable, made):
@@ -123,8 +121,11 @@ class World:
         self.queue = Queue(self, shards_per_second, can_pause)
         self.trainer = Trainer(self, steps_per_second)
         unused = Idle()
-        games = GameSupply(self.queue, self.queue, unused, unused, self.pacer, unused)
-        learner = Learner(self.trainer, self.queue.window, self.state, self.pacer, unused, None)
+        unused.seconds = 0
+        games = GameSupply(
+            self.queue, self.queue, unused, unused, self.pacer, self.state, unused, unused
+        )
+        learner = Learner(self.trainer, unused, self.state, self.pacer, unused, unused)
         generations = Idle()
         generations.close = self._close
         self._parts = loop.Parts(
@@ -139,7 +140,7 @@ class World:
         loop.run_stage(self._parts, should_stop)
         return self
 
-    def _close(self, should_stop):
+    def _close(self):
         self.state.next_generation(9, {})
         self.lines.append(self.state.line)
 
@@ -188,6 +189,16 @@ def test_a_queue_that_was_there_at_the_start_is_trained_through_and_its_rest_is_
     assert (world.state.selfplay.games, world.queue.waiting) == (120, 970)
     assert world.state.examples == 2 * world.state.selfplay.positions
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("shards_per_second", [1.5, 2, 10])
+def test_a_queue_from_the_start_is_left_behind_if_fresh_games_keep_coming(shards_per_second):
+    world = World(
+        shards_per_second, 8, can_pause=False, iterations=12
+    )  # It uses 2 shards a second.
+    world.queue.waiting = 600
+    world.run(should_stop=lambda: len(world.lines) == 6)
+    assert world.lines[4]["games"] > 600 * GAMES_IN_A_SHARD
 
 
 def test_minutes_count_the_earlier_time_and_end_with_a_shorter_generation():

@@ -52,7 +52,7 @@ class SimulatedRun:
     def __init__(self, of_generation, rng, *, board_size=9, seconds_a_game=0.07, **config):
         self.history = []
         self._strength, self._rng, self._seconds_a_game = of_generation, rng, seconds_a_game
-        self._now = 0.0
+        self.match_seconds, self.workers = 0.0, []
         rating = RatingConfig(MatchConfig(board_size), SearchConfig(), 0.05, 0)
         loop = types.SimpleNamespace(
             rating=dataclasses.replace(rating, **config),
@@ -63,7 +63,7 @@ class SimulatedRun:
             workers=2,
             minutes=10,
         )
-        self._judge = Judge(None, loop, self, rng, clock=lambda: self._now)
+        self._judge = Judge(None, loop, self, rng, clock=lambda: 0.0)
         self._judge._has = lambda generation: True
         self._judge._file = str
         self._judge._model = lambda generation: dataclasses.replace(UNTRAINED, step=generation)
@@ -74,7 +74,7 @@ class SimulatedRun:
         if pairing.second:
             theirs = self._strength(pairing.second.step)
         games = pairing.match.num_evaluation_games
-        self._now += games * self._seconds_a_game
+        self.match_seconds += games * self._seconds_a_game
         return drawn_score(self._rng, self._strength(pairing.first.step) - theirs, games)
 
     def grow_to(self, last, seconds_each=43.0, ends=True):
