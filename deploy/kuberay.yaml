@@ -39,6 +39,11 @@ spec:
               - name: RAY_AUTH_TOKEN
                 valueFrom:
                   secretKeyRef: {name: minigo-ray, key: token}
+              # A node then outlives two minutes without the network. See docs/ray.md.
+              - name: RAY_health_check_timeout_ms
+                value: "120000"
+              - name: RAY_gcs_rpc_server_reconnect_timeout_s
+                value: "600"
             resources:
               limits: {cpu: "8", memory: 8Gi}
             volumeMounts:

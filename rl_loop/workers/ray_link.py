@@ -105,7 +105,8 @@ class Link:
         with self._lock:
             if self._match or not self.is_up or self._is_silent():
                 return None
-            self._match = match = Future()
+            match: Future[Played] = Future()
+            self._match = match
         first, second = (x and self._carrier.share(x) for x in (pairing.first, pairing.second))
         bare = pairing._replace(first=None, second=None)  # type: ignore[arg-type]
         call = self.remote.call("play_with", bare, first, second)
