@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# UNTRIED on Slurm: it has run only against stand-ins for srun, scontrol and scancel.
+# UNTRIED on a real cluster: it has run only on Slurm nodes that were namespaces of one machine.
 #
 #   sbatch --nodes=8 deploy/slurm.sh /shared/runs/9x9 --minutes=1400 [more flags of the loop]
 #

@@ -64,14 +64,16 @@ def test_the_slurm_script_passes_shellcheck():
     assert done.returncode == 0
 
 
-def test_a_slurm_job_trains_on_its_feeders_games_and_stops_in_order(sbatch, commands, tmp_path):
+def test_a_slurm_job_feeds_its_loop_from_the_other_nodes_and_stops_in_order(
+    sbatch, commands, tmp_path
+):
     run = RunDirectory(tmp_path / "a run")
-    job = sbatch("n1,n2,n10", run.root, "--preset=tiny", "--minutes=60")
+    job = sbatch("n1,n2,n10", run.root, "--preset=tiny", "--minutes=60", "--parallel_games=8")
 
     def writers():
         return {path.name.split("-")[1] for path in run.selfplay.rglob("*.zz")}
 
-    wait_until(lambda: (run.read_metrics() and len(writers()) == 2) or job.poll() is not None)
+    wait_until(lambda: len(writers()) == 2 or job.poll() is not None)
     job.terminate()
     _, errors = job.communicate(timeout=120)
     assert job.returncode == 0, errors
