@@ -75,6 +75,9 @@ def _general(define: Definer) -> None:
         "Workers that play. Default: one a GPU, or one a core, or all that Ray has room for.",
     )
     define.number("benchmark_seconds", 0.01, None, "Time for each row of a benchmark.", 5.0)
+    define.number(
+        "trainer_speed", 100, None, "Examples a second of `benchmark cluster`'s stand-in.", 1e5
+    )
 
 
 def _paths(define: Definer) -> None:

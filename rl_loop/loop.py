@@ -88,7 +88,7 @@ def resume(
 def run_stages(
     ongoing: Ongoing,
     config: LoopConfig,
-    setup: trainers.TrainingSetup,
+    setup: trainers.TrainerStarter,
     should_stop: Callable[[], bool],
     start_workers: supply.StartWorkers | None = None,
 ) -> None:
@@ -159,7 +159,7 @@ def advance(parts: Parts, should_stop: Callable[[], bool]) -> None:
 def _started(
     ongoing: Ongoing,
     config: LoopConfig,
-    setup: trainers.TrainingSetup,
+    setup: trainers.TrainerStarter,
     should_stop: Callable[[], bool],
     start_workers: supply.StartWorkers | None,
 ) -> Iterator[Parts]:

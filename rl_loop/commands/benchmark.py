@@ -8,7 +8,8 @@ With device flags, `inference` and `train` measure that device instead.
 XLA.
 `feeding` times one worker's search threads, up to --selfplay_threads, against simulated GPUs.
 `cluster` times self-play on one worker and on all, and the loop's intake of games; on Ray and in a
-scratch table of Bigtable too, if their flags are given.
+scratch table of Bigtable too, if their flags are given. It then runs a real loop among up to 1,000
+simulated workers, with a stand-in trainer of --trainer_speed.
 
 `strength` runs the loop from zero for --minutes, and then plays each --anchor: by default GNU Go
 and KataGo, where they are installed. Flags after `--` go to the loop.
@@ -25,13 +26,12 @@ from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from rl_loop import console, hardware
-from rl_loop.benchmarks import cluster_benchmark, core_benchmarks
-from rl_loop.commands import benchmark_device, benchmark_feeding
+from rl_loop.benchmarks import core_benchmarks
+from rl_loop.commands import benchmark_cluster, benchmark_device, benchmark_feeding
 from rl_loop.commands import benchmark_strength as strength
 from rl_loop.config import available_cores
 from rl_loop.evaluation.evaluators import on_cpu
-from rl_loop.workers import launch, ray_cluster
-from rl_loop.workers.config import ProducerConfig
+from rl_loop.workers import launch
 
 _DEVICE_FLAGS = tuple(name for name in hardware.PLAYING_FLAGS if name != "xla")
 _UNITS = {
@@ -55,6 +55,7 @@ FLAGS = (
     *launch.RAY_FLAGS,
     *configs.TABLE_FLAGS,
     *benchmark_feeding.FLAGS,
+    *benchmark_cluster.FLAGS,
     *strength.FLAGS,
 )
 MAIN_FLAGS = (
@@ -89,7 +90,7 @@ def run(settings: Settings) -> dict[str, Any]:
         return benchmark_feeding.run(settings)
     if name in _UNITS:
         return {"rows": _on_one_core(settings, name)}
-    return {"rows": _graph(settings) if name == "graph" else _cluster(settings)}
+    return {"rows": _graph(settings)} if name == "graph" else benchmark_cluster.run(settings)
 
 
 def _graph(settings: Settings) -> list[dict[str, Any]]:
@@ -109,33 +110,6 @@ def _graph(settings: Settings) -> list[dict[str, Any]]:
             f"  {row.name:14}{row.per_second:11,.0f}{row.compile_seconds:12.1f}   {row.loss:.5f}"
         )
     return [row._asdict() for row in rows]
-
-
-def _cluster(settings: Settings) -> list[dict[str, Any]]:
-    network, workers = settings.build(NetworkConfig), settings.workers or available_cores()
-    order = ProducerConfig(
-        selfplay=SelfPlayConfig(network.board_size, parallel_games=settings.parallel_games),
-        search=SearchConfig(settings.num_readouts),
-        load_file="",  # The benchmark fills in this and the next.
-        selfplay_dir=None,
-        holdout_dir=None,
-        sgf_dir=None,
-        holdout_pct=0.0,
-        games_per_shard=settings.games_per_shard,
-        num_games=settings.num_games,
-        precision=settings.precision,
-    )
-    cluster = launch.ray_config(settings, DeviceConfig(), workers)
-    table = configs.bigtable(settings)
-    warmup.compile_kernels(console.note)
-    console.say(f"Games a second: {_describe(network)}, {settings.num_readouts} readouts.\n")
-    rows = []
-    with ray_cluster.connected(cluster, workers):
-        model = model_file.untrained(network, settings.seed)
-        for row in cluster_benchmark.run(model, order, workers, cluster, table):
-            console.say(f"  {row.name:16}{row.per_second:10,.1f}   {row.remark}")
-            rows.append({"name": row.name, "per_second": row.per_second})
-    return rows
 
 
 def _describe(network: NetworkConfig) -> str:

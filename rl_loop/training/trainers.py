@@ -40,6 +40,16 @@ class Trainer(Appetite, Protocol):
         """Makes up to `steps` steps, and returns their mean losses."""
 
 
+class TrainerStarter(Protocol):
+    """Whatever gives a run its first weights, and each stage its trainer."""
+
+    def untrained(self, network: NetworkConfig) -> Model: ...
+
+    def start(
+        self, network: NetworkConfig, should_stop: Callable[[], bool]
+    ) -> contextlib.AbstractContextManager[Trainer]: ...
+
+
 class OwnTrainer:
     """A `Trainer` that makes its steps in this process."""
 

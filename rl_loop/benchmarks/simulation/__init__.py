@@ -1,0 +1,1 @@
+"""A real loop among simulated workers, with a stand-in for its trainer."""
