@@ -147,3 +147,11 @@ def proxy(table, monkeypatch):
     with contextlib.closing(services.Proxy(table.address)) as proxy:
         monkeypatch.setenv("BIGTABLE_EMULATOR_HOST", proxy.address)
         yield proxy
+
+
+@pytest.fixture
+def relay(table, monkeypatch):
+    """From here on, clients reach the emulator through a server that sees each call."""
+    with contextlib.closing(services.BigtableRelay(table.address)) as relay:
+        monkeypatch.setenv("BIGTABLE_EMULATOR_HOST", relay.address)
+        yield relay

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -134,6 +135,32 @@ def test_a_trainer_that_is_stopped_while_it_waits_releases_the_watermark(table, 
         process.terminate()
         assert process.wait(60) == 130
     assert queue.read_wait_cell() == 12
+
+
+def test_ctrl_c_ends_a_first_contact_that_gets_no_answer(table, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(120)
+        monkeypatch.setenv("BIGTABLE_EMULATOR_HOST", f"127.0.0.1:{silent.getsockname()[1]}")
+        with started(*MINIGO, "bigtable", "status", *table.flags) as process, silent.accept()[0]:
+            process.send_signal(signal.SIGINT)
+            assert process.communicate(timeout=60)[1] == "minigo: interrupted\n"
+            assert process.returncode == 130
+
+
+def test_a_second_loop_is_refused_and_a_killed_one_goes_on_elsewhere(commands, table, tmp_path):
+    def loop(name, *flags):
+        return ("loop", f"--base_dir={tmp_path / name}", "--preset=tiny", *table.flags, *flags)
+
+    queue = table.open()
+    with started(*MINIGO, *loop("first", "--workers=0")):
+        wait_until(lambda: queue.state().identity)
+        queue.require_fresh_games(77)
+        refusal = commands.refusal(*loop("second"))
+        assert f"the loop in {tmp_path / 'first'} on {socket.gethostname()} is using" in refusal
+        assert queue.read_wait_cell() > 0  # It is not released.
+    (tmp_path / "first").rename(tmp_path / "moved")
+    assert commands.json(*loop("moved", "--workers=1", "--iterations=1"))["generation"] == 1
+    assert not queue.table.row("table_state").cell("loop_lease")
 
 
 def test_an_ipus_python_gets_an_exported_chunk(commands, table, games, old_python, tmp_path):
