@@ -90,7 +90,7 @@ class TablePlace:
     def fits(self, identity: int, latest: int) -> bool:
         """Whether this is a place in the table that has this identity and counter."""
         for known, seen in _under(self._cursor, self._id_prefix):
-            return identity == known and latest >= seen
+            return identity == known and max(0, latest) >= seen
         return latest + 1 >= self.next_number  # A cursor of the first release tells no more.
 
     def note(self, identity: int, latest: int) -> None:

@@ -13,9 +13,9 @@ from preprocessing.bigtable.layout import Entry, TableState
 from preprocessing.table_cursor import TablePlace
 
 POLL_SECONDS = 0.25
+SCANS_AT_ONCE = 4  # More were no faster on the emulator, and each has a buffer.
 
 _LISTED_AT_ONCE = 1024  # games
-_SCANS_AT_ONCE = 4
 # Minigo's C++ writer sends a game's rows in any order. Its moves get this long to follow its count.
 _LATE_SECONDS = 600.0
 _PAUSE_SHARE = 0.25  # of the time that a game has been late, until it is asked for again
@@ -104,7 +104,7 @@ class Follower:
 
     def _fetch(self, parts: Iterator[list[Entry]]) -> Iterator[Records]:
         scans = ((part, self.queue.scan(layout.whole_games(part))) for part in parts)
-        for part, found in scan.side_by_side(scans, _SCANS_AT_ONCE):
+        for part, found in scan.side_by_side(scans, SCANS_AT_ONCE):
             yield layout.by_game(found, part)
 
     def _look(self) -> None:
@@ -118,8 +118,8 @@ class Follower:
         self._unlisted_from = self._latest + 1 if is_all else entries[-1].number + 1
         due = [number for number, late in self._late.items() if late.due <= now][:_LISTED_AT_ONCE]
         again = self.queue.entries(table_cursor.runs(due), 2 * _LISTED_AT_ONCE)
-        for trimmed in set(due) - {entry.number for entry in again}:
-            del self._late[trimmed]
+        for deleted in set(due) - {entry.number for entry in again}:
+            del self._late[deleted]
         entries = sorted(entries + again)
         parts = (entries[at : at + self._size] for at in range(0, len(entries), self._size))
         self._fetches, self._listed = self._fetch(parts), len(entries)

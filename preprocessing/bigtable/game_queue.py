@@ -125,7 +125,8 @@ class GameQueue:
     ) -> None:
         """As `put`, for each game's id and serialised examples, and its bleakest record and value.
 
-        A retry writes the same rows again. Only a counter's lost answer wastes numbers.
+        A retry writes the same rows again. Only a counter's lost answer wastes numbers. If the
+        table is emptied meanwhile, the games get new numbers, since it will give theirs out again.
         """
         while games:
             last = self.table.increment(STATE_ROW, layout.COUNTER, len(games))
@@ -135,7 +136,7 @@ class GameQueue:
                 own_moves, counts[number] = layout.game_rows(number, game_id, records, low)
                 moves += own_moves
             self.table.write(moves)
-            if self.latest_game_number < last:  # It was emptied, and will give these out again.
+            if self.latest_game_number < last:
                 continue
             self.table.write(list(counts.values()))
             latest = self.latest_game_number
