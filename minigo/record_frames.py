@@ -8,11 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from minigo.jit import inline_kernel, kernel, signed, unsigned
-from minigo.record_scan import CHECKSUM_BYTES
+from minigo.record_scan import CHECKSUM_BYTES, checksum
 
-_CASTAGNOLI = 0x82F63B78  # the polynomial of CRC-32C, reflected
-_CHECKSUM_OFFSET = 0xA282EAD8  # TFRecord's
-_WORD = 0xFFFFFFFF
 _LENGTH_BYTES = 8
 _HEADER_BYTES = _LENGTH_BYTES + CHECKSUM_BYTES
 _MAX_VARINT_BYTES = 10
@@ -25,34 +22,6 @@ class Changes(NamedTuple):
     keys: tuple[np.ndarray, ...]  # K + J names as uint8, first those of the arrays
     arrays: tuple[np.ndarray, ...]  # K of [R, size] uint8
     integers: np.ndarray  # [J, R] int64
-
-
-def _crc_table() -> np.ndarray:
-    """[8, 256]: what a byte adds to a CRC if 0 to 7 more bytes follow it."""
-    crc, rows = np.arange(256), []
-    for _ in range(8):
-        for _ in range(8):
-            crc = crc >> 1 ^ (crc & 1) * _CASTAGNOLI
-        rows.append(crc)
-    return np.array(rows, np.uint32)
-
-
-_CRC_TABLE = _crc_table()
-
-
-@kernel
-def _checksum(data: np.ndarray) -> int:
-    """The masked CRC-32C. It takes eight bytes at a time."""
-    crc, whole = _WORD, len(data) - len(data) % 8
-    for at in range(0, whole, 8):
-        before, crc = crc, 0
-        for byte in range(8):
-            index = (before >> 8 * byte ^ signed(data[unsigned(at + byte)])) & 0xFF
-            crc ^= signed(_CRC_TABLE[7 - byte, unsigned(index)])
-    for at in range(whole, len(data)):
-        crc = crc >> 8 ^ signed(_CRC_TABLE[0, (crc ^ signed(data[at])) & 0xFF])
-    crc ^= _WORD
-    return ((crc >> 15 | crc << 17) + _CHECKSUM_OFFSET) & _WORD
 
 
 @kernel
@@ -149,8 +118,8 @@ def _put_frames(out: np.ndarray, first: np.ndarray, changes: Changes) -> int:
         start = at + _HEADER_BYTES
         end = _put_record(out, start, first, changes, row)
         after = _put_little_endian(out, at, end - start, _LENGTH_BYTES)
-        _put_little_endian(out, after, _checksum(out[at:after]), CHECKSUM_BYTES)
-        at = _put_little_endian(out, end, _checksum(out[start:end]), CHECKSUM_BYTES)
+        _put_little_endian(out, after, checksum(out[at:after]), CHECKSUM_BYTES)
+        at = _put_little_endian(out, end, checksum(out[start:end]), CHECKSUM_BYTES)
     return at
 
 

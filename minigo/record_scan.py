@@ -54,12 +54,17 @@ def little_endian(data: np.ndarray, at: int, size: int) -> int:
     return number
 
 
+@kernel
+def checksum(data: np.ndarray) -> int:
+    """TFRecord's, which is a masked CRC-32C."""
+    crc = crc32c(data)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
 @inline_kernel
 def _is_intact(data: np.ndarray, start: int, end: int) -> bool:
     """Whether the checksum that follows some bytes is theirs."""
-    crc = crc32c(data[start:end])
-    masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-    return masked == little_endian(data, end, CHECKSUM_BYTES)
+    return checksum(data[start:end]) == little_endian(data, end, CHECKSUM_BYTES)
 
 
 @kernel

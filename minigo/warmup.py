@@ -23,7 +23,7 @@ PARTS = {
 }
 PLAYING = ("inference", "go")
 # Parts that share kernels share a lock: Numba's cache is not safe against two writers.
-_LOCKS = {"inference": "network", "training": "network", "go": "go", "records": "network"}
+_LOCKS = {"inference": "network", "training": "network", "go": "go", "records": "go"}
 
 
 def _mark(part: str) -> Path:

@@ -1,7 +1,6 @@
 """Decides whom a new generation plays, and when it has played enough. It plays no game itself."""
 
 import bisect
-import heapq
 import math
 from collections.abc import Callable, Iterator
 
@@ -25,18 +24,14 @@ def _half_as_old(history: list[Metrics], line: Metrics) -> Iterator[int]:
 
     Those are the rated ones, since games against them tell a rating too, from the middle outwards.
     """
-    older, middle = trend.half_as_old(history, line), line["seconds"] / 2
+    older = trend.half_as_old(history, line)
     start, end = (
-        bisect.bisect_left(history, generation, key=lambda x: x["generation"])
-        for generation in (older.stop + 1, older.start + 1)
+        bisect.bisect_right(history, generation, key=lambda x: x["generation"])
+        for generation in (older.stop, older.start)
     )
-    split = bisect.bisect_left(history, middle, start, end, key=lambda x: x["seconds"])
-    later, earlier = (
-        map(history.__getitem__, places)
-        for places in (range(split, end), range(start, split)[::-1])
-    )
-    nearest = heapq.merge(later, earlier, key=lambda x: abs(x["seconds"] - middle))
-    yield from (x["generation"] for x in nearest if x["matches"])
+    rated = list(standings.rated_backwards(history[start:end]))
+    rated.sort(key=lambda x: abs(x["seconds"] - line["seconds"] / 2))
+    yield from (x["generation"] for x in rated)
     yield from older
 
 
