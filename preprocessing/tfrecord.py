@@ -155,6 +155,11 @@ def read(path: Location) -> Iterator[bytes]:
         yield from records
 
 
+def unframed(data: bytes) -> list[bytes]:
+    """The reverse of `frames`. Raises InputError on any damage."""
+    return list(_records(iter([data])))
+
+
 def _records(contents: Iterator[bytes]) -> Iterator[bytes]:
     data = b""
     for chunk in contents:

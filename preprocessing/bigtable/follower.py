@@ -103,9 +103,17 @@ class Follower:
                 yield entries[max(0, at - self._size) : at]
 
     def _fetch(self, parts: Iterator[list[Entry]]) -> Iterator[Records]:
-        scans = ((part, self.queue.scan(layout.whole_games(part))) for part in parts)
-        for part, found in scan.side_by_side(scans, SCANS_AT_ONCE):
-            yield layout.by_game(found, part)
+        """From the games' copies where they have them, and else from their rows."""
+
+        def start(part: list[Entry]) -> tuple[tuple[list[Entry], bool], scan.Scan]:
+            of_copies = all(entry.game_id for entry in part)  # Minigo's games have neither.
+            keys = layout.first_rows(part) if of_copies else layout.whole_games(part)
+            return (part, of_copies), self.queue.scan(keys, of_copies)
+
+        for (part, of_copies), found in scan.side_by_side(map(start, parts), SCANS_AT_ONCE):
+            games = (layout.by_copy if of_copies else layout.by_game)(found, part)
+            lacking = [x for x in part if of_copies and len(games[x]) != x.records]
+            yield {**games, **self.queue.games(lacking)}
 
     def _look(self) -> None:
         """Lists the new games and the late ones that are due, and prepares to fetch them."""

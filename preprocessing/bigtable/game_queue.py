@@ -16,7 +16,7 @@ from typing import Callable, Iterator, Mapping, Sequence
 from minigo.errors import MinigoError
 from minigo.game import TrainingGame
 from preprocessing import shards
-from preprocessing.bigtable import layout, rows
+from preprocessing.bigtable import copies, layout, rows
 from preprocessing.bigtable.layout import STATE_ROW, Entry, TableState
 from preprocessing.bigtable.rows import KeyRange
 from preprocessing.bigtable.scan import Scan, side_by_side
@@ -157,9 +157,10 @@ class GameQueue:
             yield page
             start = page[-1].number + 1
 
-    def scan(self, keys: Sequence[KeyRange]) -> Scan:
-        """A read of the records in some `g_` rows."""
-        return Scan(self.table, keys, rows.in_family(rows.TFEXAMPLE))
+    def scan(self, keys: Sequence[KeyRange], of_copies: bool = False) -> Scan:
+        """A read of the records in some `g_` rows, or of the copies there."""
+        keep = rows.holds(copies.COLUMN) if of_copies else rows.in_family(rows.TFEXAMPLE)
+        return Scan(self.table, keys, keep)
 
     def records(self, games: Sequence[Entry], share: float = 1.0) -> Iterator[tuple[int, bytes]]:
         """Yields game numbers and examples, in order. Each example has the chance `share`."""

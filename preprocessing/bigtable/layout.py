@@ -7,7 +7,7 @@ from typing import Iterable, Iterator, NamedTuple, Sequence, Tuple
 
 import numpy as np
 
-from preprocessing.bigtable import rows
+from preprocessing.bigtable import copies, rows
 from preprocessing.bigtable.rows import KeyRange, Message, StoredRow
 from preprocessing.table_cursor import runs
 
@@ -121,6 +121,16 @@ def by_game(found: Iterable[StoredRow], games: Sequence[Entry]) -> dict[Entry, l
     return {game: records[game.number] for game in games}
 
 
+def first_rows(games: Iterable[Entry]) -> list[KeyRange]:
+    return [rows.only(move_key(game.number, 0)) for game in games]
+
+
+def by_copy(found: Iterable[StoredRow], games: Sequence[Entry]) -> dict[Entry, list[bytes]]:
+    """As `by_game`, from `first_rows` that hold only their copies."""
+    cells = {row.key.decode(): row.first_value() for row in found}
+    return {x: copies.records_in(cells.get(move_key(x.number, 0), b""), x.game_id) for x in games}
+
+
 def game_rows(
     number: int, game_id: str, records: Sequence[bytes], bleakest: tuple[int, float] | None
 ) -> tuple[list[RowChange], RowChange]:
@@ -138,5 +148,7 @@ def game_rows(
         ]
         if bleakest and move == bleakest[0]:
             cells.append(rows.set_cell("bleakest_q", str(bleakest[1]).encode(), now))
-        moves.append((move_key(number, move), cells if move else cells + about))
+        if move == 0:
+            cells += [*about, rows.set_cell(copies.COLUMN, copies.dumps(game_id, records), now)]
+        moves.append((move_key(number, move), cells))
     return moves, (f"ct_{number:010d}_{len(records)}", about)

@@ -83,14 +83,21 @@ class ReadAhead:
     def _work(self) -> None:
         try:
             while not self._is_halted:
-                started = time.monotonic()
-                self._unread = self.replay.reader.backlog()
-                seconds = time.monotonic() - started
-                self.seconds += seconds
-                pause = min(seconds / _LOOKING_SHARE, _MAX_PAUSE_SECONDS)
-                self._read_until(started + max(pause, self._poll_seconds))
+                pause = min(self._look() / _LOOKING_SHARE, _MAX_PAUSE_SECONDS)
+                self._read_until(time.monotonic() + max(pause, self._poll_seconds))
         except BaseException as error:
             self._failure = error
+
+    def _look(self) -> float:
+        """Finds out how many shards are waiting, and returns the seconds that this took."""
+        started = time.monotonic()
+        # A backlog is only an estimate, so a reader may have a shard even if that is 0.
+        if self._unread == 0 and self._held < self._room and not self._read_one():
+            return time.monotonic() - started
+        started = time.monotonic()
+        self._unread = self.replay.reader.backlog()
+        self.seconds += (seconds := time.monotonic() - started)
+        return seconds
 
     def _read_until(self, deadline: float) -> None:
         def has_work() -> bool:
@@ -104,13 +111,14 @@ class ReadAhead:
                 return
             self._read_one()
 
-    def _read_one(self) -> None:
+    def _read_one(self) -> bool:
         started = time.monotonic()
         loaded = self.replay.load_next()
         self.seconds += time.monotonic() - started
         with self._changed:
-            self._unread = self._unread - 1 if loaded else 0
+            self._unread = max(0, self._unread - 1) if loaded else 0
             if loaded:
                 self._ready.append(loaded)
                 self._held += loaded.positions
                 self._changed.notify_all()
+        return loaded is not None

@@ -1,40 +1,17 @@
 """Measures how many games a second go into a scratch table of Bigtable, and out of it."""
 
-import collections
 import contextlib
 import os
 import time
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from minigo import warmup
 from preprocessing.config import BigtableConfig, WindowConfig
 from preprocessing.schema import Shape
 from rl_loop import console
 from rl_loop.replay import Intake, Replay
-
-
-def _bare_read(table: Any, games: int, games_per_shard: int) -> float:
-    """Games a second that gRPC delivers as the loop asks for them, with nothing parsed."""
-    from preprocessing.bigtable import follower, layout
-    from preprocessing.bigtable.rows import TFEXAMPLE, in_family
-
-    streams: collections.deque[Any] = collections.deque()
-    started = time.perf_counter()
-    for first in range(1, games + 1, games_per_shard):
-        start, end = layout.move_keys(first, first + games_per_shard)
-        keys = {"row_ranges": [{"start_key_closed": start.encode(), "end_key_open": end.encode()}]}
-        keep = in_family(TFEXAMPLE)
-        streams.append(
-            table.connection.call("ReadRows", table.call_seconds, rows=keys, filter=keep)
-        )
-        if len(streams) == follower.SCANS_AT_ONCE:
-            list(streams.popleft())
-    for stream in streams:
-        list(stream)
-    return games / (time.perf_counter() - started)
 
 
 def rows(
@@ -63,8 +40,6 @@ def rows(
             while replay.take():
                 pass
             seconds = time.perf_counter() - started
-            bare = _bare_read(queue.table, count, games_per_shard)
-            remark = f"from {where} into the window; a bare gRPC read gives {bare:,.0f}"
-            yield "bigtable_intake", intake.games / seconds, remark
+            yield "bigtable_intake", intake.games / seconds, f"from {where} into the window"
         finally:
             queue.table.delete()

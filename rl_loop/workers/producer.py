@@ -204,6 +204,7 @@ class _Outbox:
 
     def close(self) -> None:
         self._thread.shutdown(wait=False, cancel_futures=True)
+        self._publisher.close()
 
     def _publish(self, games: list[TrainingGame]) -> None:
         positions = self._publisher.publish(games)

@@ -94,8 +94,21 @@ def test_a_damaged_game_is_named_and_skipped(table, games):
     queue, warnings = table.open(), []
     queue.put(games[:3])
     stray(queue, "g_0000000002_m_003", tfexample__example=b"\xff\xff")
+    assert len(table.game_ids()) == 3  # It is read from its copy.
+    stray(queue, "g_0000000002_m_000", metadata__copy=b"\xff\xff")
     assert len(table.game_ids(table.reader(warn=warnings.append))) == 2
     assert f"game 2 of {table.name}" in warnings[0]
+
+
+def test_a_game_is_read_from_its_rows_if_its_copy_is_missing_or_anothers(table, games):
+    from preprocessing.bigtable import rows
+
+    queue = table.open()
+    queue.put([games[0], games[1], dataclasses.replace(games[0], game_id="as long")])
+    copy = all_rows(table)["g_0000000001_m_000"]["metadata:copy"]
+    queue.table.write([("g_0000000002_m_000", [rows.delete_cell("copy")])])
+    stray(queue, "g_0000000003_m_000", metadata__copy=copy)
+    assert table.game_ids() == [games[0].game_id, games[1].game_id, "as long"]
 
 
 @pytest.mark.parametrize(

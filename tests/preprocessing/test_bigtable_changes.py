@@ -183,7 +183,7 @@ def test_a_game_that_never_gets_its_moves_is_asked_for_ever_less_and_given_up(
     relay.rows = lambda request, responses, context: asked_at.append(clock.now) or responses
     for clock.now in range(0, 1200, 20):
         assert reader.take() is None
-    assert (len(asked_at) < 20, 600 < asked_at[-1] < 800) == (True, True)
+    assert (len(set(asked_at)) < 20, 600 < asked_at[-1] < 800) == (True, True)
     assert [f"{table.name} still lacks records of game 1;" in line for line in warnings] == [True]
     assert table_cursor.TablePlace(table.name, reader.cursor).untaken[-1][0] == 2
 
@@ -204,11 +204,11 @@ def test_a_trim_between_listing_and_fetching_gives_whole_games_and_no_warning(
         if rows[0][0][:2] == b"g_":
             raise InterruptedError
 
-    def trimming_first(self, keys):
+    def trimming_first(*arguments):
         monkeypatch.setattr(GameQueue, "scan", scan)
         with pytest.raises(InterruptedError):
             queue.trim(3)
-        return scan(self, keys)
+        return scan(*arguments)
 
     monkeypatch.setattr(queue.table, "write", stopping_halfway)
     monkeypatch.setattr(GameQueue, "scan", trimming_first)

@@ -76,6 +76,14 @@ def test_games_that_were_only_read_ahead_are_bounded_and_come_again(tmp_path, ga
         assert ahead.take_rest(most_shards=9) == 9 * len(games[0].value)
 
 
+def test_a_shard_is_read_even_if_the_backlog_does_not_show_it(tmp_path, games, monkeypatch):
+    monkeypatch.setattr(QueueReader, "backlog", lambda self: 0)  # As a table's gaps do not.
+    with ReadAhead(replay_of(tmp_path, intake := Intake())) as ahead:
+        QueueWriter(tmp_path, "abc").put(games)
+        wait_until(ahead.take)
+    assert intake.games == len(games)
+
+
 def test_a_failure_to_read_comes_after_the_games_before_it(tmp_path, games, monkeypatch):
     writer, intake = QueueWriter(tmp_path, "abc"), Intake()
     writer.put(games)
