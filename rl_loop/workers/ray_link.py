@@ -1,4 +1,4 @@
-"""The driver's end of the exchange with one actor.
+"""One actor's link: the end of the exchange in Ray's *driver*, the process that runs the command.
 
 A link has no thread. It keeps one *poll* open, which the actor answers when it has files, and the
 next poll acknowledges those once they are stored. Changed orders and new weights go by a second

@@ -17,6 +17,7 @@ from minigo.errors import InputError
 from rl_loop import console
 from rl_loop.config import RayConfig
 from rl_loop.workers import ray_guard
+from rl_loop.workers.producer import Output
 from rl_loop.workers.ray_guard import Refusal
 
 _NODE_LABEL = "ray.io/node-id"
@@ -107,10 +108,10 @@ def _survey() -> list[Refusal]:
         return []
     new = {node["NodeID"] for node in _alive() if node["Resources"].get("CPU")} - _surveyed
     _surveyed.update(new)
-    nothing = pickle.dumps(tuple)
+    trial = pickle.dumps(Output)  # Opening it imports what a worker needs.
     calls = [
         _guarded_task.options(num_cpus=0, label_selector={_NODE_LABEL: node})
-        .remote(_expected, nothing)
+        .remote(_expected, trial)
         .future()
         for node in new
     ]
