@@ -17,6 +17,7 @@ from rl_loop.workers.match_play import Played
 from rl_loop.workers.producer import Output
 
 _STOP_SECONDS = 5.0
+_STOP_SECONDS_A_WORKER = 0.05  # on top of that, to store its last files
 # A life is short if it ends within this time or without a game. So many in a row end the run.
 _SHORT_LIFE_SECONDS = 60.0
 _MAX_SHORT_LIVES = 4
@@ -107,7 +108,7 @@ class Pool:
         return [slot.worker for slot in self._slots]
 
     def output(self) -> Output:
-        return sum((worker.output for worker in self.workers), self._past)
+        return Output.total([self._past, *(worker.output for worker in self.workers)])
 
     def keep_pace(self, backlog: int) -> None:
         """Pauses workers while `backlog` shards put them too far ahead, to keep games fresh."""
@@ -144,7 +145,7 @@ class Pool:
 
     def stop(self) -> None:
         """Lets each worker publish its finished games and end."""
-        deadline = time.monotonic() + _STOP_SECONDS
+        deadline = time.monotonic() + _STOP_SECONDS + _STOP_SECONDS_A_WORKER * self._count
         for worker in self.workers:
             worker.ask_to_stop()
         for worker in self.workers:

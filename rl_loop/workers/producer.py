@@ -9,6 +9,7 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import itertools
+import operator
 import time
 import traceback
 from collections.abc import Sequence
@@ -99,8 +100,13 @@ class Output:
 
     def __add__(self, other: "Output") -> "Output":
         """Of two workers side by side, so the seconds are the longer one's."""
-        sums = map(sum, zip(dataclasses.astuple(self), dataclasses.astuple(other), strict=True))
-        return dataclasses.replace(Output(*sums), seconds=max(self.seconds, other.seconds))
+        return Output.total([self, other])
+
+    @classmethod
+    def total(cls, outputs: Sequence["Output"]) -> "Output":
+        names = [field.name for field in dataclasses.fields(cls)]
+        sums = {name: sum(map(operator.attrgetter(name), outputs)) for name in names}
+        return cls(**sums | {"seconds": max(output.seconds for output in outputs)})
 
 
 class Supervisor(abc.ABC):

@@ -140,12 +140,17 @@ def test_endless_selfplay_feeds_a_loop_that_has_no_workers(run):
 
 def test_the_benchmark_has_every_row(ray, table):
     flags = ("--preset=tiny", "--num_games=8", "--workers=1", "--ray_address=local", *table.flags)
-    rows = run_json("benchmark", "cluster", *flags)["rows"]
+    rows = run_json("benchmark", "cluster", "--benchmark_seconds=0.1", *flags)["rows"]
     names = (
-        "one_worker local_workers ray_workers ray_relay file_intake bigtable_write bigtable_intake"
+        "one_worker local_workers ray_workers ray_relay ray_intake file_intake plain_reader "
+        "sampling bigtable_write bigtable_intake workers_10 workers_100 workers_1000 "
+        "generations_50 generations_5000"
     )
     assert [row["name"] for row in rows] == names.split()
     assert all(row["per_second"] > 0 for row in rows)
+    assert [(row["simulated"], row["lost"], row["doubled"]) for row in rows[-5:]] == [
+        (True, 0, 0)
+    ] * 5
 
 
 def test_an_address_without_ray_is_refused_at_once(ray, commands, run):
