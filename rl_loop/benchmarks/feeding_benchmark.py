@@ -22,8 +22,8 @@ from rl_loop.benchmarks.simulated_gpu import SimulatedGpu, Speed
 from rl_loop.workers import producer
 from rl_loop.workers.config import ProducerConfig
 
-# Assumed, not measured. The default network takes 9 MFLOP for a position and the GPU preset's
-# 160 MFLOP, so these are the first at 36 TFLOP/s and the second at 11. The host cannot keep up
+# Assumed, not measured. The default network takes 13 MFLOP for a position and the GPU preset's
+# 160 MFLOP, so these are the first at 52 TFLOP/s and the second at 11. The host cannot keep up
 # with the fast device, and should keep the slow one busy.
 DEVICES = {
     "fast": Speed(call_seconds=100e-6, position_seconds=0.25e-6),
