@@ -65,6 +65,7 @@ class Pacer:
         self._left_of_it = math.inf
         # In shards. Half a generation evens out the workers' bursts and the trainer's pauses.
         self.lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
+        self.search_threads = 1  # of each worker
         self.on_progress: Callable[[float], None] = lambda share: None
 
     def progress(self) -> float:
@@ -107,7 +108,8 @@ class Pacer:
         if self._first_backlog is None:
             self._first_backlog = backlog + taken
         # The shards that come if all games end at once.
-        burst = workers * config.selfplay.parallel_games // config.games_per_shard
+        games_under_way = workers * self.search_threads * config.selfplay.parallel_games
+        burst = games_under_way // config.games_per_shard
         slack = _MAX_LEADS_BEHIND * max(self.lead, 2 * workers) + burst
         arrived = backlog + taken - self._first_backlog
         is_outrun = arrived > slack and 2 * arrived > taken

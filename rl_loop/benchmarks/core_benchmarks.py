@@ -28,13 +28,14 @@ from minigo.inference.cpu_evaluator import CpuEvaluator, describe_precision, in_
 from minigo.model_file import Model
 from minigo.search.batch import Search
 from minigo.selfplay import SelfPlay
-from preprocessing import shards, synthetic
+from preprocessing import synthetic
 from preprocessing.config import WindowConfig
 from preprocessing.schema import Shape
 from preprocessing.window import ReplayWindow
 from rl_loop import console
 from rl_loop.benchmarks import peers
 from rl_loop.training import trainers
+from rl_loop.workers import quick_write
 
 BATCH_SIZE = 64
 _SMALL_BATCH_SIZE = 8  # the GTP engine's
@@ -233,7 +234,7 @@ def selfplay(
 
     def play() -> int:
         before = playing.evaluations
-        shards.dumps(playing.step(evaluator))
+        quick_write.dumps(playing.step(evaluator))
         return playing.evaluations - before
 
     jobs = {"selfplay": play, "cpu_evaluator": _evaluating(evaluator, planes)}

@@ -22,7 +22,7 @@ from rl_loop.run import game_source
 from rl_loop.run.housekeeping import Housekeeper
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.state import LoopState
-from rl_loop.workers import launch
+from rl_loop.workers import groups, launch
 from rl_loop.workers.config import ProducerConfig
 from rl_loop.workers.pool import Pace, Pool
 from rl_loop.workers.producer import MAX_BACKLOG
@@ -163,6 +163,8 @@ def started(
             workers = enter(start_workers(orders, pace))
         else:
             workers = enter(launch.start(orders, config.gpus, config.ray, pace))
+        if workers.workers:
+            pacer.search_threads = groups.search_threads(workers.workers[0].config)
         training = Replay(source.reader, state.selfplay, config.window, shape, warn)
         held_out = QueueReader(run.holdout, state.holdout.cursor)
         holdout = Replay(held_out, state.holdout, _HOLDOUT_WINDOW, shape, warn)
