@@ -23,7 +23,7 @@ from preprocessing.packing import PackedShard
 from preprocessing.quick_read import FLOAT_KEYS, KEYS, ROWS, new_places, require, texts
 from preprocessing.schema import Shape
 
-_PIECE_BYTES = 48 << 10  # of the file; it grows about ninefold
+_PIECE_BYTES = 96 << 10  # of the file; it grows about ninefold
 _MAX_RECORDS_IN_A_PIECE = 1024
 _COLUMNS = record_packing.Columns(*(ROWS[key] for key in record_packing.Columns._fields))
 

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from preprocessing import schema
 from preprocessing.schema import Examples
 from preprocessing.window import ReplayWindow
 from rl_loop.background.lane import Lane
+
+_EXAMPLES_AT_ONCE = 512  # Smaller draws spend most of their time in Python.
 
 
 class Sampler:
@@ -33,4 +36,10 @@ class Sampler:
         return self._window.sample(count, self._rng)
 
     def _draw_next(self, batches: int, size: int) -> None:
-        self._next = [self._window.sample(size, self._lanes_rng) for _ in range(batches)]
+        together = max(1, _EXAMPLES_AT_ONCE // size)
+        for first in range(0, batches, together):
+            count = size * min(together, batches - first)
+            drawn = self._window.sample(count, self._lanes_rng)
+            self._next += [
+                schema.select(drawn, slice(at, at + size)) for at in range(0, count, size)
+            ]

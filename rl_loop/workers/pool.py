@@ -113,16 +113,18 @@ class Pool:
     def keep_pace(self, backlog: int) -> None:
         """Pauses workers while `backlog` shards put them too far ahead, to keep games fresh."""
         more = self._pace.allowance(self._count, backlog)
+        now = time.monotonic()
         for slot in self._slots:
             shards = slot.worker.output.shards
             if shards != slot.shards or more == 0:
-                slot.heard, slot.shards = time.monotonic(), shards
+                slot.heard, slot.shards = now, shards
             if more is not None:
                 slot.worker.allow(shards + more)
 
     def silences(self) -> list[float]:
         """For how long each worker has been free to publish and has not, as of `keep_pace`."""
-        return [time.monotonic() - slot.heard for slot in self._slots]
+        now = time.monotonic()
+        return [now - slot.heard for slot in self._slots]
 
     def starting(self) -> int:
         """How many workers wait for a place to run."""

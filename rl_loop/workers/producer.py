@@ -14,7 +14,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -105,7 +105,9 @@ class Output:
     @classmethod
     def total(cls, outputs: Sequence["Output"]) -> "Output":
         names = [field.name for field in dataclasses.fields(cls)]
-        sums = {name: sum(map(operator.attrgetter(name), outputs)) for name in names}
+        sums: dict[str, Any] = {
+            name: sum(map(operator.attrgetter(name), outputs)) for name in names
+        }
         return cls(**sums | {"seconds": max(output.seconds for output in outputs)})
 
 

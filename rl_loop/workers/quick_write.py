@@ -12,7 +12,7 @@ from minigo import record_frames
 from minigo.game import BLACK, WHITE, TrainingGame
 from preprocessing import shards
 
-_COMPRESSION_LEVEL = 3
+_COMPRESSION_LEVEL = 4  # Level 3 is hardly quicker to write, and a quarter slower to unpack.
 
 
 def dumps(games: Iterable[TrainingGame]) -> bytes:

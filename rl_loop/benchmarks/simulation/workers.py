@@ -1,5 +1,6 @@
 """The loop's own pool, over workers that play nothing. `replayer` makes the games of them all."""
 
+import itertools
 import json
 import random
 import subprocess
@@ -11,6 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from minigo import own_code
+from minigo.errors import MinigoError
 from minigo.match.score import Score
 from rl_loop import console
 from rl_loop.benchmarks.simulation import replayer
@@ -24,31 +26,29 @@ _MATCH_GAMES_A_SECOND = 100  # Quicker than life, so that the judge has plenty t
 
 
 class _SimulatedWorker:
-    """A `Worker` that is one of the replayer's `tallies`. Its matches are tosses of a coin."""
+    """A `Worker` that is one `place` in the replayer's tallies. Its matches are coin tosses."""
 
     lost_its_node = False
+    error: str | None = None
 
-    def __init__(self, config: ProducerConfig, tally: np.ndarray, pool: "SimulatedWorkers") -> None:
+    def __init__(self, config: ProducerConfig, allowances: np.ndarray, place: int) -> None:
         self.config = config
-        self.error: str | None = None
-        self.output = Output()
-        self._allowance, self._shards, self._games = (tally[x] for x in replayer.TALLY.names or ())
-        self._pool = pool
+        self.output = Output()  # The pool keeps it up to date.
+        self._allowances, self._place = allowances, place
+        self._allowance = 0
 
     def ending(self) -> str | None:
-        if self._shards[0] != self.output.shards:
-            self.output = Output(games=int(self._games[0]), shards=int(self._shards[0]))
-        self.error = self._pool.failure
-        return self.error
+        return None
 
     def allow(self, shards: int) -> None:
-        self._allowance[0] = shards
+        if shards != self._allowance:
+            self._allowance = self._allowances[self._place] = shards
 
     def ask_to_stop(self) -> None:
         """The pool stops them all at once."""
 
     def finish(self, seconds: float = 0.0) -> None:
-        self.ending()
+        """It has ended with the pool's process."""
 
     def start_match(self, pairing: Pairing) -> Future[Played]:
         games, future = pairing.match.num_evaluation_games, Future[Played]()
@@ -76,8 +76,8 @@ class SimulatedWorkers(Pool):
         )
         tallies = np.memmap(orders.tallies_file, replayer.TALLY, "w+", shape=len(configs))
         self._tallies = np.asarray(tallies)
-        self._free_tallies = list(self._tallies.reshape(-1, 1))
-        self.failure: str | None = None
+        self._shards_seen = self._tallies["shards"].copy()
+        self._places = itertools.count()
         self._process = subprocess.Popen(
             [*own_code.command(replayer.__name__), json.dumps(orders)],
             stdin=subprocess.PIPE,
@@ -96,7 +96,12 @@ class SimulatedWorkers(Pool):
 
     def check(self) -> bool:
         if status := self._process.poll():
-            self.failure = f"the simulated workers ended with status {status}"
+            raise MinigoError(f"the simulated workers ended with status {status}")
+        tallies, workers = self._tallies.copy(), self.workers
+        for place in np.flatnonzero(tallies["shards"] != self._shards_seen).tolist():
+            _, shards, games = tallies[place].item()
+            workers[place].output = Output(games=games, shards=shards)
+        self._shards_seen = tallies["shards"]
         return super().check()
 
     def stop(self) -> None:
@@ -105,4 +110,4 @@ class SimulatedWorkers(Pool):
         super().stop()
 
     def _start(self, config: ProducerConfig) -> _SimulatedWorker:
-        return _SimulatedWorker(config, self._free_tallies.pop(), self)
+        return _SimulatedWorker(config, self._tallies["allowance"], next(self._places))
