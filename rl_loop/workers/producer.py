@@ -14,7 +14,7 @@ import time
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -105,10 +105,9 @@ class Output:
     @classmethod
     def total(cls, outputs: Sequence["Output"]) -> "Output":
         names = [field.name for field in dataclasses.fields(cls)]
-        sums: dict[str, Any] = {
-            name: sum(map(operator.attrgetter(name), outputs)) for name in names
-        }
-        return cls(**sums | {"seconds": max(output.seconds for output in outputs)})
+        totals = {name: sum(map(operator.attrgetter(name), outputs)) for name in names}
+        totals["seconds"] = max(output.seconds for output in outputs)
+        return cls(**totals)
 
 
 class Supervisor(abc.ABC):
