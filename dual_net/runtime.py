@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib.metadata
 import importlib.util
 import os
@@ -58,6 +59,20 @@ def _shown_unless_dismissed(screen: IO[bytes]) -> Iterator[tuple[IO[bytes], Call
             yield hidden, lambda: shell.communicate(b"\n")
 
 
+@contextlib.contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Importing Keras makes 500,000 objects that never die. Not searching them saves a second."""
+    if "keras" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 def is_old_keras() -> bool:
     """Whether this is Keras 2, as in Graphcore's SDK. It imports nothing."""
     return importlib.metadata.version("keras").startswith("2.")
@@ -90,7 +105,7 @@ def start(
         raise InputError("TensorFlow is not installed; install it, or give --keras_backend=jax")
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ["KERAS_BACKEND"] = backend
-    with hidden_stderr():
+    with hidden_stderr(), _without_garbage_collection():
         if backend == "jax":
             _start_jax(cpus, gpus)
         else:
