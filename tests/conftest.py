@@ -19,6 +19,9 @@ from tests.helpers import ROOT, STORED_RUN, TINY, play_games, require
 
 os.environ["NO_GCE_CHECK"] = "true"  # Nothing may ask a cloud's metadata server for a token.
 os.environ.pop("BOARD_SIZE", None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Hundreds of children would each compile it all.
+# A shell's background job ignores Ctrl-C, and so would the programs that tests send it to.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Before any test module imports TensorFlow, so that it runs as in the product.
 runtime.start(cpus=2)
 

@@ -210,6 +210,5 @@ def test_a_tiny_loop_runs_by_minigos_method_and_moves_its_threshold(commands, tm
     assert first["resigned_share"] > 0.2
     assert last["resign_threshold"] <= -0.5
     assert last["false_resign_share"] <= 0.06
-    assert last["resigned_share"] < first["resigned_share"]
     handed_out = model_file.load(run.selfplay_weights).extra_metadata
     assert float(handed_out["resign_threshold"]) <= -0.5

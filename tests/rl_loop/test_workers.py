@@ -9,7 +9,7 @@ import types
 import numpy as np
 import pytest
 
-from minigo import files, model_file
+from minigo import files, model_file, resignation
 from minigo.config import MatchConfig, SearchConfig, SelfPlayConfig
 from minigo.errors import MinigoError
 from minigo.inference.integer.evaluator import IntegerEvaluator
@@ -54,6 +54,18 @@ def test_workers_share_a_match_and_the_part_of_a_dead_one_goes_to_another(tmp_pa
         assert pool.play(pairing, lambda: False).games == 64
         assert pool.play(pairing._replace(files=(tmp_path / "gone",)), lambda: False) is None
     assert pool.play(pairing, lambda: False) is None
+
+
+def test_a_worker_resigns_by_the_threshold_that_comes_with_its_weights(commands, model, tmp_path):
+    def resigned():
+        flags = ("--preset=tiny", "--resign_threshold=-0.01", "--resign_disable_pct=0", "--seed=1")
+        where = (f"--load_file={model}", f"--selfplay_dir={tmp_path / 'games'}", "--workers=1")
+        return commands.json("selfplay", *flags, *where, "--num_games=8")["resigned"]
+
+    assert resigned() >= 4
+    never = producer.PlayOrders(resign_threshold=resignation.NEVER)
+    model_file.save(never.attached_to(model_file.load(model)), model)
+    assert resigned() == 0
 
 
 def test_the_pace_shares_out_what_the_backlog_leaves():
