@@ -190,12 +190,14 @@ def transform(examples: Examples, symmetry: np.ndarray) -> Examples:
     """Applies one of the eight symmetries, [B], to each NumPy example."""
     batch, size, _, num_planes = examples.planes.shape
     rows = np.arange(batch)[:, None]
-    actions = symmetries.permutations(size)[symmetry]
-    points = actions[:, :-1]
+    sources = symmetries.permutations(size)[symmetry]
+    # Indices into flattened arrays, which NumPy follows five times as fast as pairs of them.
+    actions = rows * (size * size + 1) + sources
+    points = rows * size * size + sources[:, :-1]
     planes = examples.planes.reshape(batch * size * size, num_planes)
     return examples._replace(
-        planes=planes.take(rows * size * size + points, axis=0).reshape(examples.planes.shape),
-        legal=examples.legal[rows, actions],
-        policy=examples.policy[rows, actions],
-        ownership=examples.ownership[rows, points],
+        planes=planes.take(points, axis=0).reshape(examples.planes.shape),
+        legal=examples.legal.take(actions),
+        policy=examples.policy.take(actions),
+        ownership=examples.ownership.take(points),
     )

@@ -84,5 +84,5 @@ class ReplayWindow:
 
     def _unpack(self, ages: np.ndarray) -> Examples:
         with self._lock:
-            rows = self._ring[(self._positions - 1 - ages) % len(self._ring)]
+            rows = self._ring.take((self._positions - 1 - ages) % len(self._ring))
         return packing.unpack(rows.view(self._dtype), self._shape)

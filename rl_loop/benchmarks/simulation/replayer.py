@@ -7,6 +7,7 @@ the id `new_id(n)`, so whoever reads them can tell that each came once.
 import heapq
 import itertools
 import json
+import os
 import select
 import sys
 import time
@@ -33,6 +34,7 @@ class Orders(NamedTuple):
     holdout_dir: str
     tallies_file: str
     games_per_second: float  # of each worker
+    niceness: int
 
 
 def new_id(number: int) -> bytes:
@@ -54,6 +56,7 @@ def _recorded_shards(folder: Path) -> list[list[tuple[bytes, list[bytes]]]]:
 
 
 def _replay(orders: Orders) -> None:
+    os.nice(orders.niceness)
     tallies = np.memmap(orders.tallies_file, TALLY, "r+")
     recorded, numbers = itertools.cycle(_recorded_shards(Path(orders.recorded_dir))), 0
     writers = [

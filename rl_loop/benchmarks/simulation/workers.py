@@ -73,6 +73,7 @@ class SimulatedWorkers(Pool):
             holdout_dir=str(first.holdout_dir),
             tallies_file=f"{first.run_dir}/tallies",
             games_per_second=games_per_second,
+            niceness=pace.niceness,
         )
         tallies = np.memmap(orders.tallies_file, replayer.TALLY, "w+", shape=len(configs))
         self._tallies = np.asarray(tallies)
