@@ -32,11 +32,11 @@ def test_tensorflow_is_absent_and_its_absence_gets_one_line(jax, shard):
     assert done.stderr == f"minigo: TensorFlow is not installed; install it, or give {JAX}\n"
 
 
-@pytest.mark.parametrize("device", [(), GPU], ids=["cpu", "emulated gpu"])
 @pytest.mark.usefixtures("_quick_jax")
-def test_a_tiny_loop_runs(jax, assert_learnt, tmp_path, device):
+def test_a_tiny_loop_runs_on_an_emulated_gpu(jax, assert_learnt, tmp_path):
+    """The loop with a custom trunk, below, runs on JAX's CPU."""
     run = RunDirectory(tmp_path / "run")
-    flags = ("--preset=tiny", "--iterations=3", "--workers=1", "--parallel_games=8", *device)
+    flags = ("--preset=tiny", "--iterations=3", "--workers=1", "--parallel_games=8", *GPU)
     result = run_json("loop", JAX, f"--base_dir={run.root}", *flags, **jax)
     last = run.read_metrics()[-1]
     assert result["generation"] == 3
