@@ -17,6 +17,7 @@ from dual_net import runtime
 from dual_net.config import DeviceConfig, EstimatorConfig, SummaryConfig, TrainingConfig
 from dual_net.export import aot
 from minigo import extras, model_file
+from minigo.architecture import NetworkConfig
 from minigo.compiled_library import CompiledLibrary
 from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
 from minigo.errors import MinigoError
@@ -61,6 +62,12 @@ class Row(NamedTuple):
 def _pin(cores: int = 1) -> None:
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-cores:])
+
+
+def describe(network: NetworkConfig) -> str:
+    """The network's size and the board's, for the heading of a benchmark."""
+    size = network.board_size
+    return f"{network.trunk_layers}x{network.conv_width}, {size}x{size}"
 
 
 def rates(jobs: Mapping[str, Job], seconds: float) -> dict[str, float]:

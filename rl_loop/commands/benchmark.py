@@ -101,7 +101,7 @@ def _graph(settings: Settings) -> list[dict[str, Any]]:
     config = EstimatorConfig(network, training, seed=settings.seed, device=(gpus or [device])[0])
     rows = graph_benchmark.run(config, settings.benchmark_seconds)
     console.say(
-        f"The train step on {hardware.describe(gpus)}: {_describe(network)}, batch "
+        f"The train step on {hardware.describe(gpus)}: {core_benchmarks.describe(network)}, batch "
         f"{training.train_batch_size}.\n\n  {'':14}{'examples/s':>11}{'compile, s':>12}"
         f"   loss of the first {graph_benchmark.LOOP_STEPS} steps"
     )
@@ -110,11 +110,6 @@ def _graph(settings: Settings) -> list[dict[str, Any]]:
             f"  {row.name:14}{row.per_second:11,.0f}{row.compile_seconds:12.1f}   {row.loss:.5f}"
         )
     return [row._asdict() for row in rows]
-
-
-def _describe(network: NetworkConfig) -> str:
-    size = network.board_size
-    return f"{network.trunk_layers}x{network.conv_width}, {size}x{size}"
 
 
 def _on_one_core(settings: Settings, name: str) -> list[dict[str, Any]]:
@@ -136,7 +131,7 @@ def _on_one_core(settings: Settings, name: str) -> list[dict[str, Any]]:
         training = TrainingConfig(settings.train_batch_size, train_threads=cores)
         rows = core_benchmarks.train(model, training, seconds)
     where = f"{cores} cores" if name == "train" and cores > 1 else "one core"
-    console.say(f"{_UNITS[name]} a second on {where}: {_describe(network)}.\n")
+    console.say(f"{_UNITS[name]} a second on {where}: {core_benchmarks.describe(network)}.\n")
     for row in rows:
         console.say(f"  {row.name:18}{row.per_second:10,.0f}   {row.remark}")
     return [{"name": row.name, "per_second": row.per_second, **row.figures} for row in rows]

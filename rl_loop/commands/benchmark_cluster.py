@@ -13,7 +13,7 @@ from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from preprocessing import shards
 from rl_loop import console
-from rl_loop.benchmarks import cluster_benchmark
+from rl_loop.benchmarks import cluster_benchmark, core_benchmarks
 from rl_loop.benchmarks.simulation import measure, past
 from rl_loop.benchmarks.simulation.measure import Outcome, Setting
 from rl_loop.commands import loop
@@ -21,7 +21,8 @@ from rl_loop.config import LoopConfig, available_cores
 from rl_loop.workers import launch, ray_cluster
 from rl_loop.workers.config import ProducerConfig
 
-FLAGS = ("trainer_speed", "sample_reuse", "games_per_generation")
+_PACE_FLAGS = ("sample_reuse", "games_per_generation")
+FLAGS = ("trainer_speed", *_PACE_FLAGS)
 
 _WORKERS = (10, 100, 1000)
 _GENERATIONS = (50, 5000)  # of a made-up past
@@ -38,7 +39,7 @@ def run(settings: Settings) -> dict[str, Any]:
     cluster = launch.ray_config(settings, DeviceConfig(), workers)
     table, config = configs.bigtable(settings), _loop_config(settings)
     warmup.compile_kernels(console.note, parts=(*warmup.PLAYING, "records"))
-    size = f"{network.trunk_layers}x{network.conv_width}, {network.board_size}x{network.board_size}"
+    size = core_benchmarks.describe(network)
     console.say(f"Games a second: {size}, {settings.num_readouts} readouts.\n")
     rows: list[dict[str, Any]] = []
     with tempfile.TemporaryDirectory(prefix="minigo-") as name:
@@ -75,7 +76,7 @@ def _order(settings: Settings, network: NetworkConfig) -> ProducerConfig:
 
 def _loop_config(settings: Settings) -> LoopConfig:
     """That of an endless default run, on the network and at the pace that the flags give."""
-    shared = (*fields_of(NetworkConfig), *FLAGS[1:], "games_per_shard", "train_batch_size")
+    shared = (*fields_of(NetworkConfig), *_PACE_FLAGS, "games_per_shard", "train_batch_size")
     values = {name: getattr(settings, name) for name in shared}
     own = Settings("loop", loop.FLAGS, ["--nouse_gpu", "--grow=none", "--keep_data_mb=1e9"])
     return loop.build_config(

@@ -149,6 +149,9 @@ class _Trial:
         else:
             limit = "the simulation"
         generations = games / self._config.games_per_generation
+        memory_growth = None
+        if first.memory_mb is not None and last.memory_mb is not None:
+            memory_growth = last.memory_mb - first.memory_mb
         return Outcome(
             games_per_second=games / seconds,
             trainer_busy=busy,
@@ -156,9 +159,7 @@ class _Trial:
             lost=made - sum(map(bool, self._times_taken)),
             doubled=sum(times > 1 for times in self._times_taken),
             memory_mb=last.memory_mb,
-            memory_growth_mb=last.memory_mb
-            and first.memory_mb
-            and last.memory_mb - first.memory_mb,
+            memory_growth_mb=memory_growth,
             cpu_seconds_a_generation=(last.cpu_seconds - first.cpu_seconds) / generations,
         )
 
