@@ -55,11 +55,17 @@ def _differentiable(passes: _Passes, planes: Any, komi: Any, weights: Sequence[A
     @tf.custom_gradient
     def operation(*weights: Any) -> tuple[list[Any], Callable[..., Any]]:
         types = [tf.float32] * (_READINGS + 1) + [tf.int64]
-        *results, ticket = tf.numpy_function(passes.forward, [planes, komi, *weights], types)
+        *results, ticket = tf.numpy_function(
+            passes.forward, [planes, komi, *weights], types, name="trunk_forward"
+        )
 
         def backward(*incoming: Any) -> list[Any]:
-            inputs = [ticket, *incoming[:_READINGS]]
-            found = tf.numpy_function(passes.backward, inputs, [tf.float32] * len(weights))
+            found = tf.numpy_function(
+                passes.backward,
+                [ticket, *incoming[:_READINGS]],
+                [tf.float32] * len(weights),
+                name="trunk_backward",
+            )
             for gradient, weight in zip(found, weights):
                 gradient.set_shape(weight.shape)
             return found

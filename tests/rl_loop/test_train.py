@@ -1,11 +1,13 @@
 """`train` and `validate`: step counts, Minigo's flags, hooks, benchmarks and refusals."""
 
+import collections
 import uuid
 
 import numpy as np
 import pytest
 import tensorflow as tf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorflow.tsl.profiler.protobuf import xplane_pb2
 
 from dual_net import checkpoint, summaries
 from minigo import model_file
@@ -54,6 +56,21 @@ def test_a_flag_file_of_minigos_trains_a_model_that_plays(commands, tmp_path, mo
     assert "BOARD_SIZE=19 is 19x19" in commands.refusal(*train)
 
 
+def profiled_operations(folder):
+    """How often each operation ran, by its name without scopes.
+
+    A trace also describes every XLA program that the process has, whether it ran or not.
+    """
+    (path,) = folder.rglob("*.xplane.pb")
+    trace = xplane_pb2.XSpace.FromString(path.read_bytes())
+    return collections.Counter(
+        plane.event_metadata[event.metadata_id].name.rpartition("/")[2]
+        for plane in trace.planes
+        for line in plane.lines
+        for event in line.events
+    )
+
+
 @pytest.mark.integration
 def test_hooks_report_profile_and_dump_together(commands, shard, tmp_path):
     commands.json(
@@ -67,8 +84,8 @@ def test_hooks_report_profile_and_dump_together(commands, shard, tmp_path):
     assert list(ratios) == [1, 4, 8]
     assert 0 < ratios[1] < ratios[8] < 0.01  # The rate is warming up.
     assert [event.step for event in events.Tensors("steps_per_second")] == [4, 8]
-    (trace,) = tmp_path.rglob("*.xplane.pb")
-    assert b"Conv2D" in trace.read_bytes()
+    operations = profiled_operations(tmp_path)
+    assert (operations["trunk_forward:PyFunc"], operations["trunk_backward:PyFunc"]) == (5, 5)
     texts = {path.name: path.read_text() for path in (tmp_path / "graph").iterdir()}
     assert "def tf__train_step" in texts["train_step.autograph.py"]
     assert "(8, 5, 5, 21)" in texts["train_step.signature.txt"]
