@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from preprocessing.file_queue import QueueReader
 from preprocessing.schema import Shape
 from rl_loop import console
 from rl_loop.benchmarks import core_benchmarks, table_benchmark
+from rl_loop.benchmarks.cluster_row import Row
 from rl_loop.config import RayConfig
 from rl_loop.replay import Intake, Replay
 from rl_loop.workers import launch
@@ -27,14 +27,6 @@ from rl_loop.workers.producer import Output
 _ROUNDS = 3  # The rows take turns, so that a shared machine's moods hit all of them alike.
 _WINDOW_MB = 64  # It soon fills, as a run's does, and is larger than a processor's cache.
 _BATCH_SIZE = 256
-
-
-class Row(NamedTuple):
-    """One measurement."""
-
-    name: str
-    per_second: float  # games
-    remark: str
 
 
 def _play(order: ProducerConfig, workers: int, cluster: RayConfig | None) -> Output:
@@ -115,10 +107,7 @@ def run(
 
             ray = rates["ray_workers"]
             yield Row("ray_workers", ray, f"{workers} actors: {ray / local:.0%} of the processes")
-            yield from map(
-                Row._make, ray_benchmark.rows(cluster, recorded, shape, workers, seconds)
-            )
+            yield from ray_benchmark.rows(cluster, recorded, shape, workers, seconds)
         yield from _intake_rows(recorded, shape, seconds)
         if table:
-            rows = table_benchmark.rows(table, recorded, shape, order.games_per_shard)
-            yield from map(Row._make, rows)
+            yield from table_benchmark.rows(table, recorded, shape, order.games_per_shard)

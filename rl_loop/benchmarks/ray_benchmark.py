@@ -19,6 +19,7 @@ from preprocessing.config import WindowConfig
 from preprocessing.file_queue import QueueReader
 from preprocessing.schema import Shape
 from rl_loop import console
+from rl_loop.benchmarks.cluster_row import Row
 from rl_loop.config import RayConfig
 from rl_loop.replay import Intake, Replay
 from rl_loop.workers.config import ProducerConfig
@@ -103,14 +104,14 @@ def _cost(pool: Pool, take: Callable[[], int], seconds: float) -> tuple[float, f
 
 def rows(
     cluster: RayConfig, folder: Path, shape: Shape, workers: int, seconds: float
-) -> Iterator[tuple[str, float, str]]:
-    """Yields names, games for each CPU second, and remarks. `folder` holds recorded shards."""
+) -> Iterator[Row]:
+    """Their games are counted for each CPU second. `folder` holds recorded shards."""
     paths = sorted(folder.rglob(f"*{schema.SUFFIX}"))[:_SHARDS_REPLAYED]
     recording = [(path.read_bytes(), len(shards.read(path).games)) for path in paths]
     cluster = dataclasses.replace(cluster, fill=False)
-    with tempfile.TemporaryDirectory(prefix="minigo-") as name:
-        config, intake = _config(Path(name), shape), Intake()
-        reader = QueueReader(Path(name) / "games")
+    with tempfile.TemporaryDirectory(prefix="minigo-") as root:
+        config, intake = _config(Path(root), shape), Intake()
+        reader = QueueReader(Path(root) / "games")
         replay = Replay(reader, intake, WindowConfig(), shape, console.warn)
 
         def take_in() -> int:
@@ -120,9 +121,10 @@ def rows(
         with _Replayers([config] * workers, cluster, recording) as pool:
             intake_rates = _cost(pool, take_in, seconds)
             relay_rates = _cost(pool, lambda: pool.output().games, seconds)
-    for row, end, (per_cpu_second, per_second) in [
+    for name, end, (per_cpu_second, per_second) in [
         ("ray_relay", "disk", relay_rates),
         ("ray_intake", "the window", intake_rates),
     ]:
         source = f"from {workers} replaying actors to {end}"
-        yield row, per_cpu_second, f"{source}, for each CPU second here; {per_second:,.0f} a second"
+        remark = f"{source}, for each CPU second here; {per_second:,.0f} a second"
+        yield Row(name, per_cpu_second, remark)

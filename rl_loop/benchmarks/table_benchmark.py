@@ -11,13 +11,12 @@ from minigo import warmup
 from preprocessing.config import BigtableConfig, WindowConfig
 from preprocessing.schema import Shape
 from rl_loop import console
+from rl_loop.benchmarks.cluster_row import Row
 from rl_loop.replay import Intake, Replay
 
 
-def rows(
-    table: BigtableConfig, folder: Path, shape: Shape, games_per_shard: int
-) -> Iterator[tuple[str, float, str]]:
-    """Each row's name, games a second and remark, for the games of the shards in `folder`."""
+def rows(table: BigtableConfig, folder: Path, shape: Shape, games_per_shard: int) -> Iterator[Row]:
+    """Writes and reads the games of the shards in `folder`."""
     from preprocessing.bigtable import game_queue, transfer
     from preprocessing.bigtable.reader import TableReader
 
@@ -32,7 +31,7 @@ def rows(
             for shard in shards:
                 queue.put_records(shard)
             seconds = time.perf_counter() - started
-            yield "bigtable_write", count / seconds, f"by one writer, to {where}"
+            yield Row("bigtable_write", count / seconds, f"by one writer, to {where}")
 
             intake, started = Intake(), time.perf_counter()
             reader = TableReader([queue], None, games_per_shard, count, console.warn)
@@ -40,6 +39,6 @@ def rows(
             while replay.take():
                 pass
             seconds = time.perf_counter() - started
-            yield "bigtable_intake", intake.games / seconds, f"from {where} into the window"
+            yield Row("bigtable_intake", intake.games / seconds, f"from {where} into the window")
         finally:
             queue.table.delete()
