@@ -65,7 +65,6 @@ class Pacer:
         self._left_of_it = math.inf
         # In shards. Half a generation evens out the workers' bursts and the trainer's pauses.
         self.lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
-        self.search_threads = 1  # of each worker
         self.on_progress: Callable[[float], None] = lambda share: None
 
     def progress(self) -> float:
@@ -97,18 +96,19 @@ class Pacer:
             return Action.WAIT
         return Action.TRAIN if self.next_steps(trainer) > 0 else Action.CLOSE_GENERATION
 
-    def excess_shards(self, backlog: int, taken: int, workers: int) -> int:
+    def excess_shards(self, backlog: int, taken: int, workers: int, search_threads: int) -> int:
         """How many of the waiting shards to take without credit, to keep the games fresh.
 
-        The loop can pause only its own `workers`, and others may outrun it. What was already
-        waiting when the loop started is trained through in order, unless fresh games come about as
-        fast as it is `taken`. Then the trainer would never reach them.
+        The loop can pause only its own `workers`, each with its `search_threads`, and others may
+        outrun it. What was already waiting when the loop started is trained through in order,
+        unless fresh games come about as fast as it is `taken`. Then the trainer would never reach
+        them.
         """
         config = self._config
         if self._first_backlog is None:
             self._first_backlog = backlog + taken
         # The shards that come if all games end at once.
-        games_under_way = workers * self.search_threads * config.selfplay.parallel_games
+        games_under_way = workers * search_threads * config.selfplay.parallel_games
         burst = games_under_way // config.games_per_shard
         slack = _MAX_LEADS_BEHIND * max(self.lead, 2 * workers) + burst
         arrived = backlog + taken - self._first_backlog

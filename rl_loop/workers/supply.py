@@ -53,6 +53,7 @@ class GameSupply:
     state: LoopState
     show_wanted: Callable[[int], None]
     chores: Lane
+    search_threads: int = 1  # of each worker
     backlog: int = 0  # the shards that `take_games` left waiting
     _taken: int = 0  # shards
     _reading_seconds: float = 0.0  # that the state has been told of
@@ -78,7 +79,12 @@ class GameSupply:
                 pacer.earn(positions)
         self.backlog = self.training.backlog()
         self.workers.keep_pace(self.backlog)
-        excess = pacer.excess_shards(self.backlog, self._taken, len(self.workers.workers))
+        excess = pacer.excess_shards(
+            backlog=self.backlog,
+            taken=self._taken,
+            workers=len(self.workers.workers),
+            search_threads=self.search_threads,
+        )
         if excess and not self._has_warned:
             self._has_warned = True
             console.warn("games come faster than training uses them, so sample reuse falls")
@@ -163,8 +169,6 @@ def started(
             workers = enter(start_workers(orders, pace))
         else:
             workers = enter(launch.start(orders, config.gpus, config.ray, pace))
-        if workers.workers:
-            pacer.search_threads = groups.search_threads(workers.workers[0].config)
         training = Replay(source.reader, state.selfplay, config.window, shape, warn)
         held_out = QueueReader(run.holdout, state.holdout.cursor)
         holdout = Replay(held_out, state.holdout, _HOLDOUT_WINDOW, shape, warn)
@@ -177,6 +181,7 @@ def started(
             state=state,
             show_wanted=source.expect,
             chores=enter(Lane("chores")),
+            search_threads=groups.search_threads(workers.workers[0].config) if count else 1,
         )
         stack.callback(is_over.set)  # No thread sits out an outage once the stage has failed.
         yield games
