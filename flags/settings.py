@@ -145,13 +145,18 @@ class Settings(ChangedInPlace):
             given = filter(self.given, self._own_names)
             return {name: (None, _as_text(getattr(self, name))) for name in given}
         stored = self._parser.flag_file(flag_file)
-        values = {x: (value_of(x, stored.get(x)), getattr(self, x)) for x in self._own_names}
-        return {x: (_as_text(old), _as_text(new)) for x, (old, new) in values.items() if old != new}
+        return self._changes({name: value_of(name, stored.get(name)) for name in self._own_names})
 
     def changes_against(self, other: Settings) -> dict[str, tuple[str | None, str | None]]:
         """As `changes_from`, for other settings of the same command."""
-        values = {name: (getattr(other, name), getattr(self, name)) for name in self._own_names}
-        return {x: (_as_text(old), _as_text(new)) for x, (old, new) in values.items() if old != new}
+        return self._changes({name: getattr(other, name) for name in self._own_names})
+
+    def _changes(self, earlier: dict[str, Any]) -> dict[str, tuple[str | None, str | None]]:
+        return {
+            name: (_as_text(old), _as_text(getattr(self, name)))
+            for name, old in earlier.items()
+            if old != getattr(self, name)
+        }
 
     def inheriting(self, flag_file: Path, names: Sequence[str]) -> Settings:
         """With some of a stored run's flags under the given ones."""

@@ -59,6 +59,11 @@ class Rating(NamedTuple):
         return f"{self.elo:+.0f} Elo (95%: {self.elo_low:+.0f} to {self.elo_high:+.0f})"
 
 
+def expected_share(lead: float) -> float:
+    """The share of the points that goes to a player rated `lead` Elo above its opponent."""
+    return (1 + math.tanh(lead / ELO_PER_LOGIT / 2)) / 2  # Unlike a power, it cannot overflow.
+
+
 def match_rating(score: Score) -> Rating:
     """One side's lead, with Wilson's interval. One added draw keeps a clean sweep finite."""
     games = score.games + 1

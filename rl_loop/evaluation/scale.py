@@ -14,7 +14,7 @@ import msgspec
 from minigo import model_file
 from minigo.config import MatchConfig, SearchConfig
 from minigo.errors import DamagedFileError, InputError
-from minigo.match.score import ELO_PER_LOGIT, Rating
+from minigo.match.score import Rating, expected_share
 from minigo.model_file import Model
 
 FOLDER = Path(__file__).with_name("references")
@@ -58,7 +58,7 @@ class Landmark:
         lead = player.elo - self.rating
         low = lead - math.hypot(player.elo - player.elo_low, self.margin)
         high = lead + math.hypot(player.elo_high - player.elo, self.margin)
-        return _share_at(lead), _share_at(low), _share_at(high)
+        return expected_share(lead), expected_share(low), expected_share(high)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -151,7 +151,3 @@ def find_reference(name: str) -> Reference:
 @functools.cache
 def _load_once(path: Path) -> Model:
     return model_file.load(path)
-
-
-def _share_at(lead: float) -> float:
-    return (1 + math.tanh(lead / ELO_PER_LOGIT / 2)) / 2

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from minigo.config import MatchConfig
-from minigo.match.score import Rating, Score
+from minigo.match.score import Rating, Score, expected_share
 from rl_loop.evaluation.fit import Fit
 from rl_loop.evaluation.players import game_cost
 from rl_loop.evaluation.scale import Scale
@@ -144,7 +144,7 @@ class Tournament:
         for first, second, match, _ in self._begun:
             games = match.num_evaluation_games
             lead = fit.elo(first.key) - fit.elo(second.key)
-            wins = round(games / (1 + 10 ** (-lead / 400)))
+            wins = round(games * expected_share(lead))
             matches.append((first.key, second.key, Score(wins, games - wins, 0)))
         return matches
 
