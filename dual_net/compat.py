@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -106,6 +106,35 @@ def build_slots(optimizer: Any, variables: Sequence[Any]) -> dict[str, list[Any]
         kinds[name]: [optimizer.get_slot(variable, name) for variable in variables]
         for name in optimizer.get_slot_names()
     }
+
+
+def take(tensor: Any, indices: np.ndarray, axis: int) -> Any:
+    """As `np.take`."""
+    if IS_KERAS_3 and keras.backend.backend() != "tensorflow":
+        return keras.ops.take(tensor, indices, axis)
+    import tensorflow as tf
+
+    return tf.gather(tensor, indices, axis=axis)  # Keras's own adds operations for negative ones.
+
+
+def reshape(tensor: Any, shape: tuple[int, ...]) -> Any:
+    return (keras.ops if IS_KERAS_3 else keras.backend).reshape(tensor, shape)
+
+
+def transform_gradients(optimizer: Any, transform: Callable[[Any, Any], Any]) -> None:
+    """Makes a built optimiser follow `transform(gradient, variable)` in place of each gradient."""
+    if not IS_KERAS_3:
+        optimizer.gradient_transformers.append(
+            lambda pairs: [(transform(gradient, variable), variable) for gradient, variable in pairs]
+        )
+        return
+    own_apply = optimizer.apply
+
+    def apply(grads: Sequence[Any], trainable_variables: Sequence[Any] | None = None) -> None:
+        variables = trainable_variables or optimizer._trainable_variables
+        own_apply(list(map(transform, grads, variables)), trainable_variables)
+
+    optimizer.apply = apply
 
 
 def compile_options(jit_compile: bool) -> dict[str, bool]:

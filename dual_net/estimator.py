@@ -29,7 +29,7 @@ from dual_net.config import EstimatorConfig
 from dual_net.devices.plan import Plan
 from dual_net.hooks import Schedule, WeightAverage
 from dual_net.inputs import InputFn
-from minigo import model_file
+from minigo import architecture, model_file
 from minigo.errors import InputError
 from minigo.evaluator import Prediction, RawOutputs, checked_inputs
 from minigo.model_file import Model
@@ -64,7 +64,10 @@ class Estimator:
             self._variables = network.named_variables(self._network)
             self._model = objective.training_model(self._network, config.network, config.extra_loss)
             self._optimizer, self._slots = optimizer.build(
-                training, plan, network.trainable(self._variables, self._model)
+                training,
+                plan,
+                variables=network.trainable(self._variables, self._model),
+                ties=architecture.ties(config.network),
             )
             self._model.compile(
                 self._optimizer,

@@ -9,6 +9,7 @@ from dual_net import compat, muon
 from dual_net.compat import keras
 from dual_net.config import Sgd, TrainingConfig
 from dual_net.devices.plan import Plan
+from minigo import weight_ties
 
 
 def _boundaries(sgd: Sgd, plan: Plan) -> list[int]:
@@ -20,8 +21,26 @@ def sgd_rate(sgd: Sgd, plan: Plan, step: int) -> float:
     return sgd.lr_rates[bisect.bisect_left(_boundaries(sgd, plan), step)]
 
 
+def _keep_ties(
+    optimizer: Any, variables: Mapping[str, Any], ties: Mapping[str, weight_ties.Tie]
+) -> None:
+    """Every optimiser here makes a tied step from a tied gradient."""
+    by_variable = {id(variables[name]): tie for name, tie in ties.items()}
+
+    def tied(gradient: Any, variable: Any) -> Any:
+        tie = by_variable.get(id(variable))
+        if tie is None:
+            return gradient
+        return weight_ties.tied(gradient, tie, compat.take, compat.reshape)
+
+    compat.transform_gradients(optimizer, tied)
+
+
 def build(
-    config: TrainingConfig, plan: Plan, variables: Mapping[str, Any]
+    config: TrainingConfig,
+    plan: Plan,
+    variables: Mapping[str, Any],
+    ties: Mapping[str, weight_ties.Tie] | None = None,
 ) -> tuple[Any, dict[str, Any]]:
     """An optimiser for the trainable `variables`, and its state under the checkpoint's names."""
     sgd = config.sgd
@@ -38,4 +57,6 @@ def build(
         for kind, slots in compat.build_slots(optimizer, list(variables.values())).items()
         for name, slot in zip(variables, slots)
     }
+    if ties:
+        _keep_ties(optimizer, variables, ties)
     return (compat.with_loss_scale(optimizer) if plan.precision == "float16" else optimizer), state

@@ -1,13 +1,14 @@
 """What a network is: its configuration, the list of its layers, and its weights.
 
-Both architectures have a stem and then `trunk_layers` residual blocks:
+All architectures have a stem and then `trunk_layers` residual blocks:
 
     stem     x = act(bn(conv3x3(planes)))
     block    r = bn(conv3x3(act(bn(conv3x3(x))))); x = act(x + r)
 
 `pooled` plays on any board. Its stem sees komi, blocks 5, 8 and so on see the whole board, and its
-heads give policy, value, score and ownership. `minigo` is Minigo's own, for one board size and one
-komi. Its blocks may have gates, and its heads give only policy and value.
+heads give policy, value, score and ownership. `symmetric` has the same layers with the ties of
+`minigo.weight_ties`, and its blocks 3, 5 and so on see the whole board. `minigo` is Minigo's own,
+for one board size and one komi. Its blocks may have gates, and its heads give only policy and value.
 
 `describe` lists the layers, and `minigo.layer_kinds` has the formula of each.
 """
@@ -20,12 +21,12 @@ from typing import Mapping
 
 import numpy as np
 
-from minigo import feature_sets, layer_kinds
+from minigo import feature_sets, layer_kinds, weight_ties
 from minigo.errors import InputError
 from minigo.game import MAX_BOARD_SIZE, MIN_BOARD_SIZE
 from minigo.layer_kinds import INNER, PLANES, TRUNK, Layer, Weight
 
-ARCHITECTURES = ("pooled", "minigo")
+ARCHITECTURES = ("pooled", "symmetric", "minigo")
 # The fields of NetworkConfig that only Minigo's architecture has.
 MINIGO_FIELDS = (
     "policy_conv_width",
@@ -48,8 +49,9 @@ LIMITS = {
 }
 POINT_HEADS = layer_kinds.POINT_HEADS
 SUMMARY_HEADS = layer_kinds.SUMMARY_HEADS
-# Among `block_layers`. A view slows early learning, so the smallest networks have none.
+# Among the `block_layers` of a `pooled` network, and of a `symmetric` one.
 FIRST_VIEW, LAYERS_BETWEEN_VIEWS = 8, 6
+_SYMMETRIC_VIEWS = slice(4, None, 4)
 
 # Blocks start close to the identity, which lets training begin at a high learning rate.
 _RESIDUAL_GAMMA = 0.3
@@ -143,6 +145,8 @@ class NetworkConfig:
     @property
     def viewing_layers(self) -> list[str]:
         """The convolutions whose bias comes from the whole board, through `<name>_view`."""
+        if self.architecture == "symmetric":
+            return self.block_layers[_SYMMETRIC_VIEWS]
         return [] if self.is_minigo else self.block_layers[FIRST_VIEW::LAYERS_BETWEEN_VIEWS]
 
     @property
@@ -241,6 +245,12 @@ def weight_shapes(config: NetworkConfig) -> dict[str, tuple[int, ...]]:
     return {name: weight.shape for name, weight in _weights(config).items()}
 
 
+def ties(config: NetworkConfig) -> dict[str, weight_ties.Tie]:
+    """Those that training must keep, by weight. A custom trunk would break any of them."""
+    is_tied = config.architecture == "symmetric" and not config.custom_trunk
+    return weight_ties.of_layers(describe(config)) if is_tied else {}
+
+
 def folded_weights(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The same function without batch norms: each is now in its layer's kernel and a new bias."""
     folded = {name: weight for name, weight in weights.items() if "_bn/" not in name}
@@ -259,7 +269,7 @@ def folded_weights(weights: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 def random_weights(config: NetworkConfig, seed: int | None = None) -> dict[str, np.ndarray]:
     """The weights of an untrained network, except for those of a custom trunk."""
     rng = np.random.default_rng(seed)
-    weights = {}
+    weights, own_ties = {}, ties(config)
     for name, (shape, start) in _weights(config).items():
         if not name.endswith("/kernel"):
             value = np.full(shape, start)
@@ -268,5 +278,7 @@ def random_weights(config: NetworkConfig, seed: int | None = None) -> dict[str, 
             value = rng.uniform(-limit, limit, shape)
         else:
             value = rng.normal(scale=start / math.sqrt(math.prod(shape[:-1])), size=shape)
+        if name in own_ties:
+            value = weight_ties.tied_at_same_norm(value, own_ties[name])
         weights[name] = value.astype(np.float32)
     return weights

@@ -14,7 +14,7 @@ import psutil
 import pytest
 from sgfmill import boards, sgf
 
-from minigo import model_file
+from minigo import architecture, model_file, weight_ties
 from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.go.position import Position
@@ -30,6 +30,7 @@ MINIGO = [sys.executable, "-m", "rl_loop"]
 CUSTOM = f"--custom={ROOT / 'tests' / 'custom_network.py'}"
 DOCTOR = ("doctor", "--preset=tiny", "--benchmark_seconds=0.01")
 TINY = NetworkConfig(board_size=5, trunk_layers=1, conv_width=16, fc_width=16)
+SYMMETRIC = dataclasses.replace(TINY, architecture="symmetric", trunk_layers=3)  # It has a view.
 
 
 def require(found, what):
@@ -94,6 +95,30 @@ def enlivened(model, seed=0):
         elif ("head" in name or "komi" in name) and not config.is_minigo:
             weight *= 8
     return model_file.Model(config, weights)
+
+
+def asymmetry(model, examples):
+    """The most that a turn of the board changes any output, beside that output's largest value."""
+    evaluator, planes, komi = CpuEvaluator(model), examples.planes[:16], examples.komi[:16]
+    boards = planes.shape[:3]
+
+    def outputs(turn):
+        found = evaluator.raw_outputs(np.ascontiguousarray(turn(planes)), komi)
+        maps = [found.policy[:, :-1].reshape(boards), found.ownership.reshape(boards)]
+        return maps, [found.policy[:, -1], found.value, found.score]
+
+    (maps, numbers), worst = outputs(lambda x: x), 0.0
+    for turn in (lambda x: np.rot90(x, axes=(1, 2)), lambda x: x[:, ::-1]):
+        wanted, found = [*map(turn, maps), *numbers], itertools.chain(*outputs(turn))
+        for one, other in zip(wanted, found, strict=True):
+            worst = max(worst, np.abs(one - other).max() / np.abs(one).max())
+    return worst
+
+
+def assert_tied(config, weights):
+    for name, tie in architecture.ties(config).items():
+        nearest = weight_ties.tied(weights[name], tie, np.take, np.reshape)
+        np.testing.assert_allclose(weights[name], nearest, atol=1e-4, err_msg=name)
 
 
 def play_games(count, size=5, seed=0, input_features="tactical", **settings):
