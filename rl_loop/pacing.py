@@ -2,7 +2,7 @@
 
 Each position that self-play adds earns `sample_reuse` examples of *credit*, and training spends it.
 So the trainer can never run ahead of the games. If it falls behind, workers are paused once they
-have a *lead* of half a generation. Nothing here touches a file, a process or a network.
+have a *lead* of half a generation, or less in a young run. Nothing here touches a file, a process or a network.
 """
 
 import enum
@@ -16,6 +16,9 @@ from rl_loop.run.state import LoopState
 
 _CHECKPOINT_SECONDS = 60.0
 _MAX_LEADS_BEHIND = 4  # Paced workers never get further ahead than about one lead.
+# A young network changes so fast that games which wait teach it what it has left behind.
+_LEAD_SHARE_OF_AGE = 1 / 32
+_LEAST_SHARE_OF_LEAD = 1 / 4
 
 
 class Action(enum.Enum):
@@ -74,6 +77,11 @@ class Pacer:
         self.on_progress(share)
         return share
 
+    def lead_now(self) -> int:
+        """The shards that workers may get ahead. It grows to `lead` with the run's games."""
+        by_age = _LEAD_SHARE_OF_AGE * self._state.selfplay.games / self._config.games_per_shard
+        return math.ceil(min(self.lead, max(by_age, _LEAST_SHARE_OF_LEAD * self.lead)))
+
     def earn(self, positions: int) -> None:
         self._state.credit += self._config.sample_reuse * positions
 
@@ -118,7 +126,7 @@ class Pacer:
 
     def training_threads(self, backlog: int) -> int:
         """More threads waste a little, but less than workers would by pausing for the trainer."""
-        config, is_behind = self._config, 2 * backlog >= self.lead
+        config, is_behind = self._config, 2 * backlog >= self.lead_now()
         return (is_behind and config.catch_up_threads) or config.training.train_threads
 
     def is_last_generation(self) -> bool:

@@ -65,6 +65,7 @@ class Fitter:
         self._plan = plan
         self._to_keras = objective.batch_converter(model)
         self._steps_per_call = 1
+        self._steps_per_part = 1
         self._asked_within_calls: list[Callable[[], bool]] = []
         if not plan.graphcore:
             self._loop = _train_loop(model, plan, step or model.train_step)
@@ -124,15 +125,16 @@ class Fitter:
     def _call_device(self, iterator: Any) -> dict[str, Any]:
         """A CPU may take a minute over an accelerator's call, so there hooks may break into it."""
         left = self._steps_per_call
-        part = 1 if self._asked_within_calls else left
+        if not self._asked_within_calls:
+            return self._loop(iterator, left)
         while True:
-            started = time.monotonic()
-            logs = self._loop(iterator, min(part, left))
+            started, part = time.monotonic(), min(self._steps_per_part, left)
+            logs = self._loop(iterator, part)
             left -= part
+            if time.monotonic() - started < _PART_SECONDS:
+                self._steps_per_part = max(self._steps_per_part, 2 * part)
             if left <= 0 or any(should_stop() for should_stop in self._asked_within_calls):
                 return logs
-            if time.monotonic() - started < _PART_SECONDS:
-                part *= 2
 
     def _from_numpy(self, batches: Sequence[Examples]) -> tf.data.Dataset:
         """Unlike a generator, this needs no tracing, and can be sent to a remote host."""

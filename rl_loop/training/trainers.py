@@ -25,6 +25,9 @@ if TYPE_CHECKING:
     from dual_net.hooks import Hook
     from dual_net.summaries import StepRate
 
+# The Python around a call takes a sixth as long as a small network's step through the kernels.
+_KERNEL_STEPS_PER_CALL = 8
+
 
 class Trainer(Appetite, Protocol):
     """Whatever makes the loop's steps."""
@@ -105,10 +108,12 @@ class TrainingSetup:
             device = DeviceConfig(device.keras_backend, use_gpu=False)
         elif gpu.is_wanted(device) and not config.gpus:  # That has had its warning.
             device = dataclasses.replace(device, use_gpu=False)
+        is_on_cpu = not (config.gpus or device.use_tpu or device.use_ipu)
+        if is_on_cpu and cpu.wants_kernels(device) and not device.iterations_per_loop:
+            device = dataclasses.replace(device, iterations_per_loop=_KERNEL_STEPS_PER_CALL)
         self._device = device
         self._plan: Plan | None = None
-        has_accelerator = config.gpus or device.use_tpu or device.use_ipu
-        if has_accelerator or device.keras_backend == "jax" or config.custom:
+        if not is_on_cpu or device.keras_backend == "jax" or config.custom:
             self.open()
         self.code = custom_file.run(config.custom)
 

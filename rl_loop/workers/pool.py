@@ -110,8 +110,13 @@ class Pool:
     def output(self) -> Output:
         return Output.total([self._past, *(worker.output for worker in self.workers)])
 
-    def keep_pace(self, backlog: int) -> None:
-        """Pauses workers while `backlog` shards put them too far ahead, to keep games fresh."""
+    def keep_pace(self, backlog: int, lead: int | None = None) -> None:
+        """Pauses workers while `backlog` shards put them too far ahead, to keep games fresh.
+
+        A `lead` takes the place of the pace's from now on.
+        """
+        if lead is not None:
+            self._pace = dataclasses.replace(self._pace, lead=lead)
         more = self._pace.allowance(self._count, backlog)
         now = time.monotonic()
         for slot in self._slots:
