@@ -125,7 +125,9 @@ def transform_gradients(optimizer: Any, transform: Callable[[Any, Any], Any]) ->
     """Makes a built optimiser follow `transform(gradient, variable)` in place of each gradient."""
     if not IS_KERAS_3:
         optimizer.gradient_transformers.append(
-            lambda pairs: [(transform(gradient, variable), variable) for gradient, variable in pairs]
+            lambda pairs: [
+                (transform(gradient, variable), variable) for gradient, variable in pairs
+            ]
         )
         return
     own_apply = optimizer.apply

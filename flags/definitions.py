@@ -263,7 +263,8 @@ def _device(define: Definer) -> None:
         "iterations_per_loop",
         1,
         100_000,
-        "Steps in each call to the device. Default: 1 on a CPU, 32 on GPUs, 128 on TPUs and IPUs.",
+        "Steps in each call to the device. Default: 1 on a CPU, or 8 in a loop with our kernels; "
+        "32 on GPUs; 128 on TPUs and IPUs.",
     )
     define.choice(
         "precision",

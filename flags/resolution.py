@@ -59,7 +59,7 @@ def resolve(sources: Sources) -> Resolved:
     if sources.stored is not None:
         base, implied = dict(sources.stored), {}
         if "preset" in given and registry["preset"].value != base.get("preset"):
-            given = {**preset, **given}
+            given = {**_for_a_stored_run(preset), **given}
         if any(name in given for name in _ENDS):  # A new end replaces the old one, of either kind.
             base.update(dict.fromkeys(_ENDS, "0"))
     _assign(registry, {**base, **sources.inherited, **implied, **given})
@@ -89,6 +89,11 @@ def value_of(name: str, text: str | None) -> Any:
 def _shared_registry() -> flags.FlagValues:
     """Nothing is ever assigned in this one."""
     return definitions.new_registry()
+
+
+def _for_a_stored_run(preset: Mapping[str, str]) -> dict[str, str]:
+    """A preset prefers a symmetric network, but its other flags suit the run's own as well."""
+    return dict(flag for flag in preset.items() if flag != ("architecture", "symmetric"))
 
 
 def _stage_readouts(

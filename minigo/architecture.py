@@ -8,7 +8,7 @@ All architectures have a stem and then `trunk_layers` residual blocks:
 `pooled` plays on any board. Its stem sees komi, blocks 5, 8 and so on see the whole board, and its
 heads give policy, value, score and ownership. `symmetric` has the same layers with the ties of
 `minigo.weight_ties`, and its blocks 3, 5 and so on see the whole board. `minigo` is Minigo's own,
-for one board size and one komi. Its blocks may have gates, and its heads give only policy and value.
+for one board size and komi. Its blocks may have gates, and its heads give only policy and value.
 
 `describe` lists the layers, and `minigo.layer_kinds` has the formula of each.
 """

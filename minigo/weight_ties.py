@@ -1,4 +1,4 @@
-"""Which weights of a `symmetric` network are equal, so that it sees all eight turns of a board alike.
+"""Which weights of a `symmetric` network are equal, so that it sees all turns of a board alike.
 
 Go's rules do not change when the board is turned or mirrored. A plain network must learn each
 shape in all eight orientations, and a tied one learns them at once (Cohen and Welling, "Group

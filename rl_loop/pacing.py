@@ -2,7 +2,8 @@
 
 Each position that self-play adds earns `sample_reuse` examples of *credit*, and training spends it.
 So the trainer can never run ahead of the games. If it falls behind, workers are paused once they
-have a *lead* of half a generation, or less in a young run. Nothing here touches a file, a process or a network.
+have a *lead* of half a generation, or less in a young run. Nothing here touches a file, a process
+or a network.
 """
 
 import enum
@@ -18,7 +19,8 @@ _CHECKPOINT_SECONDS = 60.0
 _MAX_LEADS_BEHIND = 4  # Paced workers never get further ahead than about one lead.
 # A young network changes so fast that games which wait teach it what it has left behind.
 _LEAD_SHARE_OF_AGE = 1 / 32
-_LEAST_SHARE_OF_LEAD = 1 / 4
+_FIRST_SHARE_OF_LEAD = 1 / 4
+_LEAST_TURNS_IN_LEAD = 2  # With fewer, a trainer that has taken its games never seems behind.
 
 
 class Action(enum.Enum):
@@ -68,6 +70,7 @@ class Pacer:
         self._left_of_it = math.inf
         # In shards. Half a generation evens out the workers' bursts and the trainer's pauses.
         self.lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
+        self.first_lead = math.ceil(_FIRST_SHARE_OF_LEAD * self.lead)
         self.on_progress: Callable[[float], None] = lambda share: None
 
     def progress(self) -> float:
@@ -77,10 +80,15 @@ class Pacer:
         self.on_progress(share)
         return share
 
-    def lead_now(self) -> int:
+    def lead_now(self, trainer: Appetite) -> int:
         """The shards that workers may get ahead. It grows to `lead` with the run's games."""
-        by_age = _LEAD_SHARE_OF_AGE * self._state.selfplay.games / self._config.games_per_shard
-        return math.ceil(min(self.lead, max(by_age, _LEAST_SHARE_OF_LEAD * self.lead)))
+        config, played = self._config, self._state.selfplay
+        if not played.positions:
+            return self.first_lead
+        credit_for_a_game = config.sample_reuse * played.positions / played.games
+        games_in_a_turn = trainer.steps_per_turn * trainer.batch_size / credit_for_a_game
+        games = max(_LEAD_SHARE_OF_AGE * played.games, _LEAST_TURNS_IN_LEAD * games_in_a_turn)
+        return math.ceil(min(self.lead, max(self.first_lead, games / config.games_per_shard)))
 
     def earn(self, positions: int) -> None:
         self._state.credit += self._config.sample_reuse * positions
@@ -124,9 +132,9 @@ class Pacer:
         self._left_of_it = 0 if is_outrun else min(self._left_of_it, backlog)
         return max(0, int(backlog - self._left_of_it) - slack)
 
-    def training_threads(self, backlog: int) -> int:
+    def training_threads(self, trainer: Appetite, backlog: int) -> int:
         """More threads waste a little, but less than workers would by pausing for the trainer."""
-        config, is_behind = self._config, 2 * backlog >= self.lead_now()
+        config, is_behind = self._config, 2 * backlog >= self.lead_now(trainer)
         return (is_behind and config.catch_up_threads) or config.training.train_threads
 
     def is_last_generation(self) -> bool:

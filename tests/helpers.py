@@ -30,7 +30,8 @@ MINIGO = [sys.executable, "-m", "rl_loop"]
 CUSTOM = f"--custom={ROOT / 'tests' / 'custom_network.py'}"
 DOCTOR = ("doctor", "--preset=tiny", "--benchmark_seconds=0.01")
 TINY = NetworkConfig(board_size=5, trunk_layers=1, conv_width=16, fc_width=16)
-SYMMETRIC = dataclasses.replace(TINY, architecture="symmetric", trunk_layers=3)  # It has a view.
+SMALLEST_SYMMETRIC = dataclasses.replace(TINY, architecture="symmetric")
+SYMMETRIC = dataclasses.replace(SMALLEST_SYMMETRIC, trunk_layers=3)  # It has a view.
 
 
 def require(found, what):

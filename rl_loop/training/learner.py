@@ -40,7 +40,7 @@ class Learner:
     def train(self, backlog: int = 0) -> None:
         """Makes the steps that the pacer allows, and at least one, while `backlog` shards wait."""
         trainer, estimator = self.trainer, self.trainer.estimator
-        estimator.kernel_threads = self._pacer.training_threads(backlog)
+        estimator.kernel_threads = self._pacer.training_threads(trainer, backlog)
         # A trainer that will have to wait for games anyway should get batches that include them.
         self._sampler.begin_turn(examples_in_next=self.examples_in_a_turn if backlog else 0)
         with self._state.timing("training"):

@@ -78,7 +78,7 @@ class GameSupply:
             while pacer.wants_games(trainer, len(self.window)) and (positions := self._take()):
                 pacer.earn(positions)
         self.backlog = self.training.backlog()
-        self.workers.keep_pace(self.backlog, pacer.lead_now())
+        self.workers.keep_pace(self.backlog, pacer.lead_now(trainer))
         excess = pacer.excess_shards(
             backlog=self.backlog,
             taken=self._taken,
@@ -152,7 +152,7 @@ def started(
 ) -> Iterator[GameSupply]:
     """Starts the workers, by default where `config` says, and reloads the run's windows."""
     count = config.workers if pacing.progress(config, state) < 1 else 0
-    orders, pace = [_orders(run, config)] * count, Pace(pacer.lead_now(), _WORKER_NICENESS)
+    orders, pace = [_orders(run, config)] * count, Pace(pacer.first_lead, _WORKER_NICENESS)
     shape, is_over = Shape.of(config.network), threading.Event()
 
     def warn(message: str) -> None:

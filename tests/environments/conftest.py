@@ -6,7 +6,7 @@ from dual_net import checkpoint, custom_trunk
 from minigo import model_file
 from preprocessing import chunks, schema
 from tests import custom_network
-from tests.helpers import TINY, assert_same_update, lively_model, twin_batches
+from tests.helpers import SMALLEST_SYMMETRIC, TINY, assert_same_update, lively_model, twin_batches
 
 
 class Twins:
@@ -22,7 +22,7 @@ class Twins:
         self._commands, self._folder = commands, folder
         self.chunk, self.model = folder / "chunk", folder / "start"
         chunks.write(twin_batches(examples, 5, 8), schema.Shape.of(TINY), self.chunk)
-        model_file.save(lively_model(), self.model)
+        model_file.save(lively_model(SMALLEST_SYMMETRIC), self.model)
 
     def use_custom_trunk(self):
         model_file.save(custom_trunk.untrained(TINY, custom_network.trunk, seed=1), self.model)

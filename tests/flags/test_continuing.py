@@ -104,13 +104,14 @@ def test_new_readouts_leave_each_stage_its_network_and_its_reuse(tmp_path, prese
             assert (new.network, new.sample_reuse) == (old.network, old.sample_reuse)
 
     later = by_stage(stored.start("--grow=0:3x32:16,9:4x32:48"))
-    assert [(x.search.num_readouts, x.sample_reuse) for x in later] == [(16, 3), (48, 9)]
+    assert [x.search.num_readouts for x in later] == [16, 48]
+    assert [x.sample_reuse for x in later] == pytest.approx([1.8, 5.4])
 
 
 def test_a_new_run_with_its_own_readouts_still_grows(tmp_path):
     config = StoredRun(tmp_path, "--num_readouts=32").start("--num_readouts=32")
     sizes = [(x.network.trunk_layers, x.search.num_readouts) for x in by_stage(config)]
-    assert sizes == [(3, 32), (5, 32), (6, 32), (8, 32)]
+    assert sizes == [(6, 32), (6, 32), (8, 32), (10, 32)]
 
 
 def test_readouts_that_come_with_the_stages_apply_only_before_them(tmp_path):
@@ -121,21 +122,21 @@ def test_readouts_that_come_with_the_stages_apply_only_before_them(tmp_path):
     assert [x.search.num_readouts for x in by_stage(edited)] == [9, 9]
 
 
-@pytest.mark.parametrize("flag", ["--grow=none", "--trunk_layers=3", "--trunk_layers=4"])
+@pytest.mark.parametrize("flag", ["--grow=none", "--trunk_layers=6", "--trunk_layers=4"])
 def test_only_a_stage_makes_a_network_grow(tmp_path, flag):
     stored = StoredRun(tmp_path)
-    assert stored.start(flag).network == NetworkConfig(trunk_layers=3)
+    assert stored.start(flag).network == NetworkConfig("symmetric", trunk_layers=6, conv_width=16)
     assert bool(stored.start().stages) == (flag != "--grow=none")
 
 
 def test_another_size_is_refused_with_the_true_one(tmp_path):
-    with pytest.raises(InputError, match="which has --trunk_layers=3"):
+    with pytest.raises(InputError, match="which has --trunk_layers=6"):
         StoredRun(tmp_path).start("--trunk_layers=5")
 
 
 @pytest.mark.parametrize(
     ("blocks", "channels", "games"),
-    [(3, 32, [15_000, 30_000, 150_000]), (6, 48, [150_000]), (2, 64, [150_000]), (8, 64, [])],
+    [(3, 32, [6000, 45_000, 150_000]), (8, 48, [150_000]), (2, 64, [150_000]), (10, 64, [])],
 )
 def test_a_run_from_a_model_takes_the_larger_stages(tmp_path, blocks, channels, games):
     network = NetworkConfig(trunk_layers=blocks, conv_width=channels)

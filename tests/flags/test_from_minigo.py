@@ -77,7 +77,7 @@ def test_minigos_own_flags_select_its_network_and_search():
     assert network("--use_swish") == NetworkConfig("minigo", "agz", use_swish=True)
     assert network("--architecture=minigo", "--preset=tiny").input_features == "agz"
     assert network("--policy_conv_width=2", "--input_features=mlperf07").num_planes == 13
-    assert network("--conv_width=64").architecture == "pooled"
+    assert network("--conv_width=64").architecture == "symmetric"
     with pytest.raises(InputError, match="--use_SE needs --architecture=minigo"):
         network("--use_SE", "--architecture=pooled")
     search = settings("selfplay", "--virtual_losses=4", "--noise_mix=0.1").build(SearchConfig)

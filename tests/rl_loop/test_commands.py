@@ -62,7 +62,9 @@ def test_train_py_runs_quietly_without_numba_and_takes_the_board_from_the_record
         env=environment | {"PYTHONPATH": str(tmp_path)},
     )
     assert (result["steps"], result["effective_batch_size"]) == (3, 128)
-    assert model_file.load(tmp_path / "m").config == NetworkConfig(board_size=5, trunk_layers=1)
+    assert model_file.load(tmp_path / "m").config == NetworkConfig(
+        "symmetric", board_size=5, trunk_layers=1
+    )
 
 
 def test_selfplay_repeats_with_its_seed(commands, model, tmp_path):

@@ -62,9 +62,9 @@ class Queue:
     def backlog(self):
         return self.waiting
 
-    def keep_pace(self, backlog):
+    def keep_pace(self, backlog, lead):
         if self._can_pause:
-            self._allowed = Pace(self._world.pacer.lead).allowance(1, backlog)
+            self._allowed = Pace(lead).allowance(1, backlog)
 
     def stop(self):
         self._rate = 0
@@ -169,10 +169,17 @@ def test_a_fast_trainer_waits_for_whole_turns_and_never_runs_ahead():
     assert world.trainer.turns == ([TURN] * 7 + [4]) * 3
 
 
-def test_workers_stay_half_a_generation_ahead_of_a_slow_trainer(capsys):
-    world = World(100, 2, iterations=5).run()
-    assert world.queue.longest == world.pacer.lead == 5
+@pytest.mark.parametrize(("generations", "shards"), [(2, 5), (8, 10), (16, 20), (24, 20)])
+def test_the_lead_over_a_slow_trainer_grows_to_half_a_generation(capsys, generations, shards):
+    world = World(100, 2, iterations=generations, games_per_generation=160).run()
+    assert world.queue.longest == shards
     assert not capsys.readouterr().err
+
+
+def test_a_trainer_that_takes_whole_generations_has_the_whole_lead_at_once():
+    world = World(100, 2, iterations=1, games_per_generation=160).run()
+    world.trainer.steps_per_turn = math.inf
+    assert world.pacer.lead_now(world.trainer) == 20
 
 
 def test_games_from_producers_that_cannot_be_paused_are_taken_without_credit(capsys):

@@ -6,10 +6,11 @@ import pytest
 from flags import definitions
 from flags.settings import Settings
 from minigo import model_file
+from minigo.architecture import NetworkConfig
 from rl_loop.commands import loop as loop_command
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.status import Status
-from tests.helpers import lively_model
+from tests.helpers import assert_tied, lively_model
 
 TINY = ("--preset=tiny", "--eval_share=0", "--workers=1", "--seed=1")
 
@@ -25,14 +26,16 @@ def test_a_run_grows_keeps_its_window_and_goes_on_as_the_larger_network(
     run, running, save = RunDirectory(tmp_path), [], Status.save
     monkeypatch.setattr(Status, "save", lambda s, run: running.append(s.is_running) or save(s, run))
     loop = ("loop", f"--base_dir={tmp_path}")
-    commands.json(*loop, *TINY, "--grow=90:2x24:16", "--iterations=3")
+    commands.json(*loop, *TINY, "--architecture=symmetric", "--grow=90:2x24:16", "--iterations=3")
     assert running[0] > running[-1]
     assert running == sorted(running, reverse=True)  # Between the stages it has not stopped.
     history = run.read_metrics()
     assert list(map(sizes, history)) == [(1, 16, 8), (1, 16, 8), (2, 24, 16)]
     assert history[2]["window"] > history[1]["window"]
     assert history[2]["step"] > history[1]["step"]
-    weights = model_file.load(run.model(3)).weights
+    model = model_file.load(run.model(3))
+    weights = model.weights
+    assert_tied(model.config, weights)
     assert np.abs(weights["block1_b_bn/gamma"]).min() > 0  # The new block has come into use,
     assert np.abs(weights["move_head/kernel"][..., 16:, :]).min() > 0  # and the new channels.
 
@@ -56,6 +59,16 @@ def test_a_run_that_stored_no_stages_gets_none_from_a_preset(tmp_path, again):
     settings.continue_from(tmp_path / "flags.txt")
     config = loop_command.build_config(settings)
     assert (config.stages, config.search.num_readouts, config.network.board_size) == ((), 64, 19)
+
+
+@pytest.mark.parametrize(
+    ("preset", "is_refused"), [("9x9", False), ("gpu", False), ("minigo-9", True)]
+)
+def test_another_preset_does_not_ask_a_pooled_run_to_be_symmetric(tmp_path, preset, is_refused):
+    (tmp_path / "flags.txt").write_text("--preset=tiny\n--architecture=pooled\n")
+    settings = Settings("loop", loop_command.FLAGS, [f"--preset={preset}"])
+    differences = settings.continuing(tmp_path / "flags.txt").differences(NetworkConfig())
+    assert ("architecture" in differences) == is_refused
 
 
 def test_a_run_starts_from_a_model_on_any_board_and_only_once(commands, tmp_path):
