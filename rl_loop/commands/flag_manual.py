@@ -4,12 +4,13 @@ import importlib
 from typing import Any
 
 from flags import definitions
-from flags.settings import COMMON_FLAGS
+from flags.settings import COMMON_FLAGS, Settings
 from rl_loop.commands import COMMANDS
 
 _INTRODUCTION = """# Flags
 
-`make docs` generates this page from `flags/definitions.py`. A [preset](loop.md) changes defaults.
+`make docs` generates this page from `flags/definitions.py`. A [preset](loop.md) changes defaults, and
+`9x9` is the preset unless you name another.
 [Minigo's other flags](minigo.md#flags) are accepted or refused by name.
 """
 
@@ -20,7 +21,7 @@ def _code(value: Any) -> str:
 
 def render() -> str:
     modules = {name: importlib.import_module(f"rl_loop.commands.{name}") for name in COMMANDS}
-    sections = [_INTRODUCTION]
+    sections, with_preset = [_INTRODUCTION], Settings("loop", modules["loop"].FLAGS)
     for topic, flags in definitions.new_registry().flags_by_module_dict().items():
         rows = []
         for flag in flags:
@@ -30,6 +31,8 @@ def render() -> str:
                 for name in commands
                 if flag.name in (own := getattr(modules[name], "DEFAULTS", {}))
             ]
+            if (value := getattr(with_preset, flag.name, flag.default)) != flag.default:
+                defaults.append(f"with the preset `9x9` {_code(value)}")
             takers = "all" if flag.name in COMMON_FLAGS else ", ".join(commands)
             meaning = flag.help.replace("|", ", ").replace("<", "").replace(">", "")
             cells = (f"`--{flag.name}`", "; ".join(filter(None, defaults)), meaning, takers)

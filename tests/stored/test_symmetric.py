@@ -1,0 +1,30 @@
+"""A symmetric network's checkpoint, and what the code that wrote it made of it. Neither changes."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+
+import minigo
+from dual_net import checkpoint
+from tests.helpers import assert_tied
+
+FOLDER = Path(__file__).with_name("symmetric")
+EXPECTED = json.loads((FOLDER / "expected.json").read_text())
+
+
+def test_its_model_gives_the_same_answers():
+    position, evaluator = minigo.Position(5), minigo.load_model(FOLDER / "checkpoint.safetensors")
+    for action in EXPECTED["moves"]:
+        position.play(action)
+    answer = evaluator.evaluate(position.planes()[None], [7.5])
+    for field, expected in EXPECTED["answer"].items():
+        np.testing.assert_allclose(getattr(answer, field)[0], expected, atol=1e-3)
+
+
+def test_its_weights_have_the_ties_that_training_keeps(tmp_path):
+    shutil.copy(FOLDER / "checkpoint.safetensors", tmp_path)
+    model = checkpoint.load(tmp_path).model
+    assert model.config.architecture == "symmetric"
+    assert_tied(model.config, model.weights)
