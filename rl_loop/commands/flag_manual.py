@@ -9,8 +9,8 @@ from rl_loop.commands import COMMANDS
 
 _INTRODUCTION = """# Flags
 
-`make docs` generates this page from `flags/definitions.py`. A [preset](loop.md) changes defaults, and
-`9x9` is the preset unless you name another.
+`make docs` generates this page from `flags/definitions.py`. A [preset](loop.md) changes defaults.
+The preset is `9x9` unless you name another.
 [Minigo's other flags](minigo.md#flags) are accepted or refused by name.
 """
 
