@@ -110,8 +110,8 @@ class WeightAverage(Hook):
 class AfterEachStep(Hook):
     """Calls a function after each call to the device, and ends training if it returns True.
 
-    On a CPU that is every step. Where TensorFlow makes several in one call on a CPU, as for an
-    emulated device, `within_call` is asked between them, and cuts the call short with True.
+    Where TensorFlow makes several steps in one call on a CPU, as in a loop or for an emulated
+    device, `within_call` is asked between them, and cuts the call short with True.
     """
 
     def __init__(

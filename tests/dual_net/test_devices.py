@@ -1,6 +1,7 @@
 """The plans of all devices, run on virtual CPU devices."""
 
 import dataclasses
+import math
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import tensorflow as tf
 
 import dual_net
 from dual_net import hooks
+from dual_net.backends import tf_fitter
 from dual_net.compat import keras
 from dual_net.config import DeviceConfig, EstimatorConfig, TrainingConfig
 from minigo import model_file
@@ -84,6 +86,23 @@ def test_half_precision_moves_the_weights_as_full_precision_does(flags, start, t
     ours, exact = (e.latest_weights()["stem/kernel"] - before for e in (learner, alone[0]))
     assert 1e-5 < np.linalg.norm(ours - exact) / np.linalg.norm(exact) < 0.3
     assert {weight.dtype.name for weight in learner.model().weights.values()} == {"float32"}
+
+
+def test_a_cpus_call_is_made_in_parts_that_grow_while_they_are_quick(start, twins, monkeypatch):
+    device = DeviceConfig(use_gpu=False, iterations_per_loop=8)
+    learner = dual_net.get_estimator(EstimatorConfig(TINY, SGD, load_file=start, device=device))
+
+    def breaks_in_a_call(part_seconds):
+        monkeypatch.setattr(tf_fitter, "_PART_SECONDS", part_seconds)
+        breaks, before = [], learner.step
+        hook = hooks.AfterEachStep(lambda: False, within_call=lambda: breaks.append(None))
+        learner.train(lambda: twins, 8, [hook])
+        assert learner.step == before + 8
+        return len(breaks)
+
+    assert breaks_in_a_call(part_seconds=0) == 7
+    assert breaks_in_a_call(part_seconds=math.inf) == 3  # after parts of 1, 2 and 4 steps
+    assert breaks_in_a_call(part_seconds=math.inf) == 0  # The next call starts with what it found.
 
 
 def test_the_steps_of_one_call_share_their_mean_rate():

@@ -7,11 +7,15 @@ import threading
 import pytest
 
 from dual_net.compat import keras
+from flags.settings import Settings
 from minigo import files, model_file
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from preprocessing import shards
+from rl_loop import hardware
+from rl_loop.commands import loop as loop_command
 from rl_loop.run.run_directory import RunDirectory
+from rl_loop.training.trainers import TrainingSetup
 from rl_loop.workers import producer
 
 
@@ -22,6 +26,19 @@ def run(tmp_path):
 
 def loop(run, *flags):
     return ("loop", f"--base_dir={run.root}", "--preset=tiny", "--workers=1", *flags)
+
+
+@pytest.mark.parametrize(
+    ("flags", "steps"),
+    [([], 8), (["--iterations_per_loop=3"], 3), (["--notrain_kernels"], 1)],
+    ids=["kernels", "given", "stock layers"],
+)
+def test_only_the_kernels_make_a_cpu_take_several_steps_in_a_call(run, monkeypatch, flags, steps):
+    plans, open_device = [], hardware.open_device
+    monkeypatch.setattr(hardware, "open_device", lambda *given: plans.append(open_device(*given)))
+    settings = Settings("loop", loop_command.FLAGS, ["--preset=tiny", "--nouse_gpu", *flags])
+    TrainingSetup(run, loop_command.build_config(settings)).open()
+    assert [plan.steps_per_execution for plan in plans] == [steps]
 
 
 @pytest.mark.integration

@@ -4,23 +4,18 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
-
 import minigo
 from dual_net import checkpoint
 from tests.helpers import assert_tied
+from tests.stored.answers import assert_same_answer
 
 FOLDER = Path(__file__).with_name("symmetric")
 EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 
 def test_its_model_gives_the_same_answers():
-    position, evaluator = minigo.Position(5), minigo.load_model(FOLDER / "checkpoint.safetensors")
-    for action in EXPECTED["moves"]:
-        position.play(action)
-    answer = evaluator.evaluate(position.planes()[None], [7.5])
-    for field, expected in EXPECTED["answer"].items():
-        np.testing.assert_allclose(getattr(answer, field)[0], expected, atol=1e-3)
+    evaluator = minigo.load_model(FOLDER / "checkpoint.safetensors")
+    assert_same_answer(evaluator, EXPECTED["moves"], EXPECTED["answer"])
 
 
 def test_its_weights_have_the_ties_that_training_keeps(tmp_path):

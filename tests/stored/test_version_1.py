@@ -13,9 +13,9 @@ import minigo
 import preprocessing
 from dual_net import checkpoint
 from minigo import model_file
-from minigo.go.position import Position
 from preprocessing import shards
 from tests.helpers import STORED_RUN
+from tests.stored.answers import assert_same_answer
 from tests.stored.custom_trunk.trunk import trunk
 
 FOLDER = STORED_RUN.parent
@@ -24,12 +24,8 @@ EXPECTED = json.loads((FOLDER / "expected.json").read_text())
 
 @pytest.mark.parametrize("name", EXPECTED["models"])
 def test_a_model_gives_the_same_answers(name):
-    position, evaluator = Position(5), minigo.load_model(FOLDER / name)
-    for action in EXPECTED["moves"]:
-        position.play(action)
-    answer = evaluator.evaluate(position.planes(evaluator.input_features)[None], [7.5])
-    for field, expected in EXPECTED["models"][name].items():
-        np.testing.assert_allclose(getattr(answer, field)[0], expected, atol=1e-3)
+    evaluator = minigo.load_model(FOLDER / name)
+    assert_same_answer(evaluator, EXPECTED["moves"], EXPECTED["models"][name])
 
 
 def test_a_shard_reads_the_same_with_and_without_tensorflow():
@@ -57,10 +53,7 @@ def test_a_run_goes_on_from_its_checkpoint(commands, stored_run):
 
 
 def test_a_model_with_a_custom_trunk_still_fits_it_and_gives_the_same_answers():
-    folder, position = FOLDER.with_name("custom_trunk"), Position(5)
-    for action in EXPECTED["moves"]:
-        position.play(action)
+    folder = FOLDER.with_name("custom_trunk")
     evaluator = dual_net.load_evaluator(folder / "model.safetensors", trunk)
-    answer = evaluator.evaluate(position.planes()[None], [7.5])
-    for field, expected in json.loads((folder / "expected.json").read_text()).items():
-        np.testing.assert_allclose(getattr(answer, field)[0], expected, atol=1e-3)
+    expected = json.loads((folder / "expected.json").read_text())
+    assert_same_answer(evaluator, EXPECTED["moves"], expected)
