@@ -18,8 +18,8 @@ from minigo.layer_kinds import Convolution
 from minigo.model_file import Model
 
 _CHECKED_SHARE = 0.25  # of the samples, which the scales have not seen
-# A position and its mirror image differ by about 0.12 in value. Trained models stay under a
-# third of each of these limits in 8 bits, and far under in 16.
+# A position and its mirror image differ by about 0.12 in value. Most trained models stay under
+# a third of each of these limits in 8 bits, and far under in 16.
 LIMITS = {"policy": 0.02, "value": 0.06, "score": 0.1}
 
 
