@@ -94,6 +94,14 @@ def test_a_grown_model_with_channels_and_blocks_of_zeros_rounds_well(bundled, re
     assert errors(grown, *real_positions)["value"] < 0.04
 
 
+@pytest.mark.parametrize("size", [9, 19])
+def test_the_scales_see_a_large_chain_that_is_short_of_liberties(size):
+    planes = samples.on_board(size, "tactical").planes
+    most_points = planes[len(planes) // 4 :].sum(axis=(1, 2)).max(axis=0)
+    liberty_and_ladder_planes = [2, 3, 4, 6, 7, 8, 16, 17]
+    assert most_points[liberty_and_ladder_planes].min() > size * size / 3
+
+
 def badly_rounding(model):
     """Nearly the same function, but two equal channels cancel in huge weights."""
     weights = {name: weight.copy() for name, weight in model.weights.items()}
