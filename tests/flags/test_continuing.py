@@ -136,7 +136,7 @@ def test_another_size_is_refused_with_the_true_one(tmp_path):
 
 @pytest.mark.parametrize(
     ("blocks", "channels", "games"),
-    [(3, 32, [6000, 45_000, 150_000]), (8, 48, [150_000]), (2, 64, [150_000]), (10, 64, [])],
+    [(3, 32, [6000, 90_000, 300_000]), (8, 48, [300_000]), (2, 64, [300_000]), (10, 64, [])],
 )
 def test_a_run_from_a_model_takes_the_larger_stages(tmp_path, blocks, channels, games):
     network = NetworkConfig(trunk_layers=blocks, conv_width=channels)
