@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import Iterable, Iterator
 
 import numpy as np
@@ -12,6 +13,13 @@ from preprocessing import schema
 from preprocessing.schema import Examples
 
 _STEPS_PER_RUN = 64  # Enough to hide the cost of a call; a run is held in memory.
+# Enough to renew a board's batch norm statistics, and to hide the cost of changing boards.
+_STEPS_ON_A_BOARD = 16
+
+
+def steps_on_a_board(steps_per_call: int) -> int:
+    """How many steps of one board size should follow each other, in whole calls to the device."""
+    return steps_per_call * math.ceil(_STEPS_ON_A_BOARD / steps_per_call)
 
 
 def split_steps(steps: int, plan: Plan) -> list[int]:
@@ -30,7 +38,7 @@ def first_steps(batches: Iterable[Examples], plan: Plan, steps: int | None) -> I
 def runs(batches: Iterable[Examples], plan: Plan) -> Iterator[list[Examples]]:
     """Runs of equal batches. Those that fill no step are dropped."""
     longest = plan.steps_per_execution * max(1, _STEPS_PER_RUN // plan.steps_per_execution)
-    for _, alike in itertools.groupby(batches, lambda batch: len(batch.value)):
+    for _, alike in itertools.groupby(batches, lambda batch: batch.planes.shape):
         while held := list(itertools.islice(alike, longest * plan.replicas)):
             for count in split_steps(len(held) // plan.replicas, plan):
                 yield held[: count * plan.replicas]

@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 import numpy as np
 
-from minigo import model_file
+from minigo import board_weights, model_file
 from minigo.errors import DamagedFileError, InputError, NewerFormatError
 from minigo.model_file import Model
 
@@ -103,9 +103,13 @@ def _require_possible(checkpoint: Checkpoint) -> None:
     for name in weights if checkpoint.tensors else ():
         if f"latest/{name}" not in checkpoint.tensors:
             raise KeyError(f"latest/{name}")
+    for size in board_weights.board_sizes(weights):
+        for name in filter(board_weights.is_kept_apart, checkpoint.tensors):
+            if board_weights.name_on(name, size) not in checkpoint.tensors:
+                raise KeyError(board_weights.name_on(name, size))
     for name, tensor in checkpoint.tensors.items():
         kind, _, weight = name.partition("/")
-        is_square = kind == "velocity" or weight.endswith("/moving_variance")
+        is_square = kind == "velocity" or "/moving_variance" in weight
         if not np.isfinite(tensor).all() or (is_square and (tensor < 0).any()):
             raise ValueError(f"{name} holds an impossible value")
         if tensor.shape != weights.get(weight, tensor).shape:

@@ -111,8 +111,7 @@ class CompiledEvaluator:
         self.input_features = model.config.input_features
         self.num_planes = model.config.num_planes
         self._accelerator = accelerator
-        flat = np.concatenate([weight.ravel() for _, weight in sorted(model.weights.items())])
-        self._weights = backends.get(accelerator.plan.backend).to_device(flat)
+        self._model = model
         self._programs: dict[int, fixed_batches.Program] = {}  # by board size
 
     def evaluate(self, planes: np.ndarray, komi: np.ndarray | None = None) -> Prediction:
@@ -120,9 +119,14 @@ class CompiledEvaluator:
         planes, komi = checked_inputs(planes, komi, self.config.num_planes)
         size = planes.shape[1]
         if size not in self._programs:
-            program = self._accelerator.program(self.config.on_board(size))
-            program.require_fit(self._weights)
-            self._programs[size] = functools.partial(program, self._weights)
+            self._programs[size] = self._new_program(self._model.on_board(size))
         with memory.advising("--parallel_games or --parallel_readouts"):
             batch_sizes = self._accelerator.batch_sizes
             return fixed_batches.evaluate(self._programs[size], planes, komi, batch_sizes)
+
+    def _new_program(self, model: Model) -> fixed_batches.Program:
+        flat = np.concatenate([weight.ravel() for _, weight in sorted(model.weights.items())])
+        weights = backends.get(self._accelerator.plan.backend).to_device(flat)
+        program = self._accelerator.program(model.config)
+        program.require_fit(weights)
+        return functools.partial(program, weights)

@@ -47,6 +47,8 @@ class TrainingConfig:
     lr_boundaries: tuple[int, ...] | None = None
     sgd_momentum: float | None = None
     l2_strength: float | None = None
+    # In board widths. A small one makes the predicted lead a median, and a large one a mean.
+    score_huber_delta: float = 1.0
 
     def __post_init__(self) -> None:
         sgd = self.sgd
@@ -138,6 +140,7 @@ class EstimatorConfig:
     keep_checkpoint_max: int = 2
     trunk: TrunkFunction | None = None  # takes the place of the residual blocks
     extra_loss: ExtraLossFunction | None = None  # is added to the loss
+    board_sizes: tuple[int, ...] = ()  # that its batches may have; by default only the network's
 
     def __post_init__(self) -> None:
         for name in ("work_dir", "load_file"):

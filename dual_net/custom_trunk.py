@@ -140,7 +140,8 @@ def require_fit(model: Model, trunk: TrunkFunction | None) -> None:
         return
     other = "the given trunk is not the one that the model was made with"
     built = {name: tuple(v.shape) for name, v in named_variables(build(trunk, config)).items()}
-    stored = {name: w.shape for name, w in model.weights.items() if name.startswith(CUSTOM_PREFIX)}
+    weights = model.on_board(config.board_size).weights
+    stored = {name: w.shape for name, w in weights.items() if name.startswith(CUSTOM_PREFIX)}
     for name in sorted({*built, *stored}):
         if built.get(name) != stored.get(name):
             raise CustomCodeError(

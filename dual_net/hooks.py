@@ -43,7 +43,7 @@ class Schedule(Hook):
     def __init__(self, config: TrainingConfig, level: float) -> None:
         super().__init__()
         self._config = config
-        self._assigned: float | None = None
+        self._assigned: tuple[Any, float] | None = None  # an optimiser, and the rate that it has
         self.level = level
         self.progress = 0.0  # An open-ended run leaves it at 0.
         self.steps_per_call = 1
@@ -56,9 +56,10 @@ class Schedule(Hook):
         rises = np.arange(1, self.steps_per_call + 1) / max(1, self._config.warmup_steps)
         levels = np.minimum(self.level + rises, annealed_level(self.progress))
         self.level, rate = float(levels[-1]), float(levels.mean()) * self._config.learning_rate
-        if rate != self._assigned:
-            self.model.optimizer.learning_rate.assign(rate)
-            self._assigned = rate
+        optimizer = self.model.optimizer
+        if (optimizer, rate) != self._assigned:
+            optimizer.learning_rate.assign(rate)
+            self._assigned = optimizer, rate
 
 
 class WeightAverage(Hook):

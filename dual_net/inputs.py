@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import inspect
-from typing import Any, Callable
+from typing import Any, Callable, Sequence
 
 from dual_net.devices.plan import Plan
+from minigo import board_mix
 from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
-from preprocessing.schema import Examples, Shape
+from preprocessing.schema import Examples
 
 # Returns batches of Examples, each for one replica: any iterable of NumPy arrays, or a dataset.
 # A function that returns a dataset may be called again, and should give the same batches. As under
@@ -29,11 +30,14 @@ def bound(input_fn: InputFn, plan: Plan) -> Callable[[], Any]:
     return input_fn
 
 
-def require_fit(batch: Examples, network: NetworkConfig) -> None:
-    """Refuses a batch, or a dataset's description of one, whose planes are not the network's."""
-    found, wanted = tuple(batch.planes.shape[1:]), Shape.of(network)
-    if None not in found and found != wanted.arrays()["x"]:
-        raise InputError(
-            f"the examples have planes of shape {found}, but the network is {wanted}; set "
-            "board_size and input_features in its NetworkConfig"
-        )
+def board_size(batch: Examples, network: NetworkConfig, sizes: Sequence[int]) -> int:
+    """That of a batch, or of a dataset's description of one. It must be among `sizes`."""
+    found = tuple(batch.planes.shape[1:])
+    for size in sizes:
+        if None in found or found == (size, size, network.num_planes):
+            return size
+    raise InputError(
+        f"the examples have planes of shape {found}, but the network is {board_mix.names(sizes)} "
+        f"with {network.input_features} planes; set board_size and input_features in its "
+        "NetworkConfig"
+    )

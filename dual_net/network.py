@@ -53,7 +53,7 @@ def build(
 def with_weights(model: Model, trunk: TrunkFunction | None = None) -> keras.Model:
     """A stored model as a float32 network."""
     network = build(model.config, trunk=trunk)
-    assign(named_variables(network), model.weights)
+    assign(named_variables(network), model.on_board(model.config.board_size).weights)
     return network
 
 

@@ -74,7 +74,7 @@ def losses_and_metrics(
             "policy": keras.losses.CategoricalCrossentropy(from_logits=True),
             "value": value_loss,
             "ownership": keras.losses.BinaryCrossentropy(from_logits=True),
-            "score": keras.losses.Huber(),
+            "score": keras.losses.Huber(config.score_huber_delta),
         },
         "loss_weights": {
             "policy": share,

@@ -12,7 +12,7 @@ from dual_net import export
 from dual_net.config import DeviceConfig, SummaryConfig, TrainingConfig
 from flags import from_minigo
 from flags.definer import Definer
-from minigo import architecture, feature_sets
+from minigo import architecture, board_mix, feature_sets
 from minigo.architecture import NetworkConfig
 from minigo.config import SEARCHES, EngineConfig, SearchConfig, SelfPlayConfig
 from minigo.game import MAX_KOMI
@@ -113,6 +113,13 @@ def _network(define: Definer) -> None:
     define.integer(
         "board_size", *limits["board_size"], "Lines on the board, unless a model or records say."
     )
+    define.string(
+        "board_sizes",
+        "Several boards for one network, as SIZE[:WEIGHT],... A loop may go on to other mixes, as "
+        "in 9/9:2,13@20000, which changes at 20,000 games. In a new run, --board_size alone "
+        "makes it `none`.",
+        board_mix.NONE,
+    )
     define.integer("trunk_layers", *limits["trunk_layers"], "Residual blocks.")
     define.integer(
         "conv_width", *limits["conv_width"], "Channels. Multiples of 16 suit the CPU kernel."
@@ -173,6 +180,14 @@ def _selfplay(define: Definer) -> None:
     )
     define.require("komi", lambda komi: komi * 2 % 1 == 0, "must be a multiple of 0.5")
     define.number("komi_stddev", 0, 20, "The spread of komi in self-play; 0 fixes it.")
+    define.switch(
+        "fair_komi",
+        "Centre self-play's komi on what the network finds fair. In a new run, --komi or "
+        "--komi_stddev turns it off.",
+    )
+    define.number("wide_komi_pct", 0, 1, "The fraction of games with eight times that spread.")
+    define.number("handicap_pct", 0, 1, "The fraction of games in which Black takes a handicap.")
+    define.number("odd_opening_pct", 0, 1, "The fraction of games that open with careless moves.")
     define.integer("parallel_games", 1, 4096, "Games that share each network batch.")
     define.number("outcome_weight", 0, 1, "The result's share of the value target.")
     define.integer(
@@ -208,6 +223,12 @@ def _training(define: Definer) -> None:
     define.integer("average_steps", 0, None, "Models average about this many steps; 0 is off.")
     for target in ("value", "score", "ownership"):
         define.number(f"{target}_cost_weight", 0, None, f"The weight of the {target} loss.")
+    define.number(
+        "score_huber_delta",
+        0.01,
+        100,
+        "Board widths of error up to which the score's loss is squared.",
+    )
     define.integer(
         "train_threads",
         0,
@@ -318,6 +339,9 @@ def _loop(define: Definer) -> None:
     )
     define.integer("window_scale", 1, None, "Positions up to which the window keeps them all.")
     define.integer("window_memory_mb", 1, 1 << 20, "The most memory for the replay window.")
+    define.number(
+        "shifted_komi_pct", 0, 0.9, "The fraction of examples that teach the score at another komi."
+    )
     define.string("trainer_python", "Train in this other Python, such as that of Graphcore's SDK.")
     define.number("stall_seconds", 0.01, None, "A worker silent this long raises an alarm.", 600)
     define.integer("sgf_every", 0, None, "Keep an SGF of one game in this many; 0 is none.", 20)

@@ -12,9 +12,11 @@ from absl import flags
 from flags import definitions, from_minigo
 from flags.parsing import Parser
 from flags.stage_readouts import StageReadouts
+from minigo import board_mix
 from minigo.errors import InputError
 
 _END_GROWTH = {"trunk_layers", "conv_width"}
+_FIX_KOMI = {"komi", "komi_stddev"}
 _ENDS = ("minutes", "iterations")
 
 
@@ -116,6 +118,10 @@ def _implied(given: Mapping[str, str]) -> dict[str, str]:
     implied = from_minigo.implied(given)
     if given.keys() & _END_GROWTH:
         implied["grow"] = "none"
+    if "board_size" in given:
+        implied["board_sizes"] = board_mix.NONE
+    if given.keys() & _FIX_KOMI:
+        implied["fair_komi"] = "false"
     return implied
 
 

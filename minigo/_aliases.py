@@ -58,6 +58,10 @@ MOVED_NAMES = {
     },
     "rl_loop.ratings": {"match_rating": "minigo.match.score.match_rating"},
     "rl_loop.trainers": {"Setup": "rl_loop.training.trainers.TrainingSetup"},
+    "rl_loop.training_input": {
+        "network": "rl_loop.training._released.network",
+        "survey": "rl_loop.training._released.survey",
+    },
 }
 
 

@@ -90,6 +90,11 @@ class SelfPlayConfig:
     fastplay_readouts: int = 20
     softpick_move_cutoff: int | None = None  # None: N^2 // 24 * 2
     policy_softmax_temp: float = 0.98  # the exponent of the visits until then
+    # `minigo.game_starts` describes these.
+    fair_komi: bool = False  # whether komi centres on what the network finds fair, or on `komi`
+    wide_komi_pct: float = 0.05  # the share of games whose komi has eight times the spread
+    handicap_pct: float = 0.0
+    odd_opening_pct: float = 0.0
 
 
 @dataclasses.dataclass(frozen=True)

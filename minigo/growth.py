@@ -9,6 +9,7 @@ import dataclasses
 
 import numpy as np
 
+from minigo import board_weights
 from minigo.architecture import random_weights
 from minigo.errors import InputError
 from minigo.model_file import Model
@@ -29,6 +30,9 @@ def grown(model: Model, trunk_layers: int, conv_width: int, seed: int | None = N
     if small.custom_trunk:
         raise InputError("a network with a custom trunk cannot grow")
     weights = random_weights(large, seed)
+    for name in list(filter(board_weights.is_kept_apart, weights)):
+        for size in board_weights.board_sizes(model.weights):
+            weights[board_weights.name_on(name, size)] = weights[name].copy()
     for name, old in model.weights.items():
         if name == "summary/kernel" or name.endswith("_view/kernel"):
             old = _spread_pooled_rows(old, small.conv_width, large.conv_width)

@@ -13,7 +13,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from minigo import files
+from minigo import board_weights, files
 from minigo.architecture import MINIGO_FIELDS, NetworkConfig, random_weights, weight_shapes
 from minigo.errors import CustomCodeError, DamagedFileError, InputError, NewerFormatError
 from minigo.layer_kinds import CUSTOM_PREFIX
@@ -47,6 +47,16 @@ class Model:
     # Whatever else the file carries. A checkpoint keeps the trainer's state here.
     extra_tensors: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
     extra_metadata: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    @property
+    def board_sizes(self) -> tuple[int, ...]:
+        """Those that it was last trained on."""
+        return board_weights.board_sizes(self.weights) or (self.config.board_size,)
+
+    def on_board(self, board_size: int) -> Model:
+        """The model for one board alone, without extras, or an InputError."""
+        config = self.config.on_board(board_size)
+        return Model(config, board_weights.for_board(self.weights, board_size), self.step)
 
 
 def untrained(config: NetworkConfig, seed: int | None = None) -> Model:
@@ -176,6 +186,9 @@ def _assemble(tensors: dict[str, np.ndarray], metadata: dict[str, str]) -> Model
     shapes = weight_shapes(config)
     if config.custom_trunk:  # Only its code knows these shapes, and checks them when it is built.
         shapes.update({x: tensors[x].shape for x in tensors if x.startswith(CUSTOM_PREFIX)})
+    kept_apart = list(filter(board_weights.is_kept_apart, shapes))
+    for size in board_weights.board_sizes(tensors):
+        shapes.update({board_weights.name_on(name, size): shapes[name] for name in kept_apart})
     weights = {}
     for name, shape in shapes.items():
         weights[name] = tensors.pop(name)
@@ -183,7 +196,7 @@ def _assemble(tensors: dict[str, np.ndarray], metadata: dict[str, str]) -> Model
             raise InputError(f"{name} is not float32 of shape {shape}")
         if not np.isfinite(weights[name]).all():
             raise InputError(f"{name} is not finite")
-        if name.endswith("/moving_variance") and (weights[name] < 0).any():
+        if "/moving_variance" in name and (weights[name] < 0).any():
             raise InputError(f"{name} is negative")
     step = int(metadata.pop("step"))
     if not 0 <= step <= _MAX_STEP:

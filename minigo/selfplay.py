@@ -7,15 +7,13 @@ from minigo.config import SEARCHES, SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from minigo.evaluator import Evaluator, UniformEvaluator
 from minigo.game import Game, TrainingGame
+from minigo.game_starts import GameStarts
 from minigo.go import board as go
 from minigo.go import scoring
 from minigo.go.position import finished_game
 from minigo.search.batch import SKIP, Search
 from minigo.search.tree import SearchResult
 
-# A few games get a far-off komi, which teaches the network to play from ahead and from behind.
-_WIDE_KOMI_RATE = 0.05
-_WIDE_KOMI_FACTOR = 8
 # A decided game is played out for its ownership and score, but mostly without search if the
 # search method allows that.
 _DECIDED_PLIES = 4
@@ -63,6 +61,7 @@ class SelfPlay:
         self._notes = game_notes.Notes.blank(
             games=slots, moves=self._empty[0].max_moves, actions=config.board_size**2 + 1
         )
+        self._starts = GameStarts(config, slots, rng)
         self._may_resign = np.zeros(slots, bool)
         self._unstarted = np.inf if num_games is None else num_games
         self._playing = np.zeros(0, np.int64)  # slots, from the oldest game to the newest
@@ -76,12 +75,19 @@ class SelfPlay:
 
     def step(self, evaluator: Evaluator, player: str = "minigo") -> list[TrainingGame]:
         """Plays one move in every game, and returns the games that this finished."""
-        readouts, full = self._efforts()
+        moves_to_wait = self._starts.lengths[self._playing] - self._notes.lengths[self._playing]
+        opening, beginning = self._playing[moves_to_wait > 0], self._playing[moves_to_wait == 0]
+        if self._config.fair_komi and len(beginning):
+            self._starts.settle_komi(self._boards, beginning, evaluator)
+            self._search.method.forget(beginning)  # Their trees hold answers for another komi.
+        readouts, full = self._efforts(opening)
         if self._config.fastplay_frequency:  # Visits without noise must not get into a target.
             self._search.forget(np.flatnonzero(full))
         result = self._search.run(self._boards, evaluator, readouts, explore=full)
         self.evaluations += int(result.evaluations.sum())
         self._vary_openings(result)
+        if len(opening):
+            self._starts.impose(opening, self._notes.lengths[opening], result)
         game_notes.note_moves(self._notes, result, readouts, full)
 
         resigning = self._may_resign & (readouts > 0) & (result.value < self.resign_threshold)
@@ -90,22 +96,27 @@ class SelfPlay:
         finished = []
         for slot in over.nonzero()[0].tolist():
             played = self._finish_game(slot, player, evaluator.input_features, resigning[slot])
-            finished.append(played)
+            if len(played.move_numbers):
+                finished.append(played)
+            else:  # It ended in its opening, so another takes its place.
+                self._unstarted += 1
             self._start_game(slot)
         return finished
 
-    def _efforts(self) -> tuple[np.ndarray, np.ndarray]:
+    def _efforts(self, opening: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each slot's next readouts, and whether that is a full search, with noise and a record."""
         config, notes, slots = self._config, self._notes, self._playing
         readouts, full = np.full(len(self._boards), SKIP), np.zeros(len(self._boards), bool)
         readouts[slots], full[slots] = self.readouts, True
+        readouts[opening], full[opening] = 0, False
+        slots = slots[notes.num_records[slots] > 0]  # Every game gets at least one record.
         if self._search.method.skips_decided_games:
             decided = slots[notes.decided_plies[slots] >= _DECIDED_PLIES]
             unsearched = decided[self._rng.random(len(decided)) >= _DECIDED_SEARCH_RATE]
             readouts[unsearched], full[unsearched] = 0, False
         if config.fastplay_frequency:
-            begun = slots[full[slots] & (notes.lengths[slots] > 0)]
-            fast = begun[self._rng.random(len(begun)) < config.fastplay_frequency]
+            searched = slots[full[slots]]
+            fast = searched[self._rng.random(len(searched)) < config.fastplay_frequency]
             readouts[fast], full[fast] = min(config.fastplay_readouts, self.readouts), False
         return readouts, full
 
@@ -121,10 +132,7 @@ class SelfPlay:
         if self._unstarted == 0:
             return
         self._unstarted -= 1
-        config = self._config
-        wide = self._rng.random() < _WIDE_KOMI_RATE
-        spread = config.komi_stddev * (_WIDE_KOMI_FACTOR if wide else 1)
-        komi = config.komi + round(2 * self._rng.normal(scale=spread)) / 2
+        config, komi = self._config, self._starts.begin(slot)
         game_notes.start_game(self._notes, self._boards, slot, self._empty, float(komi))
         self._may_resign[slot] = self._resigns and self._rng.random() >= config.resign_disable_pct
         self._playing = np.concatenate([self._playing, [slot]])

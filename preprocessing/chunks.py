@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from pathlib import Path
 from typing import Iterable, Iterator
 
@@ -18,6 +19,13 @@ def write(batches: Iterable[Examples], shape: Shape, folder: Path) -> None:
     """Fills `folder` with files that read back, in the order of their names, as `batches`."""
     for number, part in enumerate(schema.rebatch(batches, _EXAMPLES_PER_FILE)):
         files.publish(folder / f"{number:06d}{schema.SUFFIX}", tfrecord.dumps(_encode(part, shape)))
+
+
+def write_by_board(batches: Iterable[Examples], input_features: str, folder: Path) -> None:
+    """As `write`, where batches may differ in board size. Each size keeps its own order."""
+    by_size = itertools.groupby(batches, lambda batch: batch.planes.shape[1])
+    for number, (size, alike) in enumerate(by_size):
+        write(alike, Shape(size, input_features), folder / f"{number:06d}")
 
 
 def _encode(examples: Examples, shape: Shape) -> Iterator[bytes]:

@@ -14,6 +14,7 @@ class WindowConfig:
 
     window_scale: int = 10_000  # positions up to which all are kept; then the window grows slowly
     window_memory_mb: int = 512
+    shifted_komi_pct: float = 0.0  # the share of drawn examples that get `schema.with_other_komi`
 
 
 @dataclasses.dataclass(frozen=True)

@@ -129,6 +129,10 @@ class QueueReader:
     def read(self, path: Path) -> shards.Shard:
         return shards.read(path)
 
+    def read_each_shape(self, path: Path) -> list[shards.Shard]:
+        """A file has only one."""
+        return [self.read(path)]
+
     def backlog(self) -> int:
         self._look()
         return len(self._waiting)

@@ -41,5 +41,8 @@ class Reader(Protocol):
     def read(self, handle: Any) -> Shard:
         """Raises an InputError that names what is damaged."""
 
+    def read_each_shape(self, handle: Any) -> list[Shard]:
+        """As `read`, where the games may differ in board or planes."""
+
     def backlog(self) -> int:
         """About how many handles are waiting."""

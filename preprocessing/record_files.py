@@ -119,6 +119,18 @@ def survey(
     tf.data can take a truncated file for a whole one, so this reader does the checking and the
     counting. A damaged file is reported to `warn` and left out, unless no good file remains.
     """
+    first, *others = survey_by_board(names, warn, progress)
+    if others:
+        raise mixed_boards_error([first, *others])
+    return first
+
+
+def survey_by_board(
+    names: Sequence[str],
+    warn: Callable[[str], None],
+    progress: Callable[[list[Location]], Iterable[Location]] = iter,
+) -> list[RecordFiles]:
+    """As `survey`, for files that may differ in board size. The smallest board comes first."""
     good: dict[Location, shards.FileSummary] = {}
     damage: list[str] = []
     paths = find(names)
@@ -128,14 +140,29 @@ def survey(
             continue
         good[path] = summary
         first_path, first = next(iter(good.items()))
-        for ours, theirs in ((first.shape, summary.shape), (first.layout, summary.layout)):
-            if ours != theirs:
-                raise InputError(f"{first_path} is {ours}, but {path} is {theirs}")
+        if first.shape.input_features != summary.shape.input_features:
+            raise InputError(f"{first_path} is {first.shape}, but {path} is {summary.shape}")
+        if first.layout != summary.layout:
+            raise InputError(f"{first_path} is {first.layout}, but {path} is {summary.layout}")
     if not good:
         others = f" (nor any of the other {len(damage) - 1} files)" if len(damage) > 1 else ""
         raise InputError(damage[0] + others)
     for message in damage:
         warn(f"{message}; skipping it")
-    examples = sum(summary.examples for summary in good.values())
-    compressions = [summary.compression for summary in good.values()]
-    return RecordFiles(list(good), first.shape, examples, len(damage), compressions, first.layout)
+    parts = []
+    for shape in sorted({summary.shape for summary in good.values()}):
+        own = {path: summary for path, summary in good.items() if summary.shape == shape}
+        examples = sum(summary.examples for summary in own.values())
+        compressions = [summary.compression for summary in own.values()]
+        parts.append(
+            RecordFiles(list(own), shape, examples, len(damage), compressions, first.layout)
+        )
+    return parts
+
+
+def mixed_boards_error(parts: Sequence[RecordFiles], advice: str = "") -> InputError:
+    """The refusal of several board sizes where only one will do."""
+    one, other = parts[:2]
+    return InputError(
+        f"{one.paths[0]} is {one.shape}, but {other.paths[0]} is {other.shape}{advice}"
+    )

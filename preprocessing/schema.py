@@ -186,6 +186,21 @@ def rebatch(batches: Iterable[Examples], size: int) -> Iterator[Examples]:
         yield join(held)
 
 
+def with_other_komi(examples: Examples, shifts: np.ndarray) -> Examples:
+    """NumPy examples with [B] more points of komi for the mover, as if play had gone the same.
+
+    That holds well enough for the score, but not for who wins, so a shifted value has no weight.
+    All positions of a real game share one komi and one result. From those alone, a network takes
+    very many games to learn that a point of komi is worth a point.
+    """
+    shifts = shifts.astype(np.float32)
+    return examples._replace(
+        komi=examples.komi + shifts,
+        score=examples.score + shifts,
+        value_weight=examples.value_weight * (shifts == 0),
+    )
+
+
 def transform(examples: Examples, symmetry: np.ndarray) -> Examples:
     """Applies one of the eight symmetries, [B], to each NumPy example."""
     batch, size, _, num_planes = examples.planes.shape

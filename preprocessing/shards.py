@@ -221,6 +221,14 @@ def is_ours(record: bytes) -> bool:
     return b"format_version" in record
 
 
+def kind_of(record: bytes) -> str:
+    """A word that differs between records which cannot share a file. Damage is left to `decode`."""
+    with contextlib.suppress(InputError):
+        size = _shape_of(_parse([record])).board_size
+        return f"{'ours' if is_ours(record) else 'minigo'}-{size}"
+    return "unreadable"
+
+
 def decode(records: list[bytes], shape: Shape | None = None, layout: str | None = None) -> Shard:
     """Reads serialised examples from anywhere. What is not given, they must show."""
     columns = _parse(records)

@@ -30,6 +30,7 @@ class ReplayWindow:
     def __init__(self, config: WindowConfig, shape: Shape, positions: int = 0) -> None:
         """`positions` counts those that a continued run has made already."""
         self._scale = config.window_scale
+        self._shifted_share = config.shifted_komi_pct
         self._shape = shape
         self._dtype = packing.dtype(shape)
         # Rows as plain bytes are copied whole, and not field by field. The operating system
@@ -69,6 +70,10 @@ class ReplayWindow:
     def sample(self, count: int, rng: np.random.Generator) -> Examples:
         """Draws positions with replacement, each under a random symmetry."""
         examples = self._unpack(ages=rng.integers(len(self), size=count))
+        if self._shifted_share:
+            shifts = rng.normal(scale=self._shape.board_size, size=count)
+            is_shifted = rng.random(count) < self._shifted_share
+            examples = schema.with_other_komi(examples, is_shifted * shifts)
         return schema.transform(examples, rng.integers(NUM_SYMMETRIES, size=count))
 
     def newest(self, count: int) -> Examples:

@@ -12,6 +12,7 @@ from dual_net.config import DeviceConfig, SummaryConfig, TrainingConfig
 from dual_net.custom_file import CustomFile
 from flags.stage_readouts import StageReadouts
 from minigo.architecture import NetworkConfig
+from minigo.board_mix import BoardMix
 from minigo.config import MatchConfig, SearchConfig, SelfPlayConfig
 from preprocessing.config import BigtableConfig, WindowConfig
 from rl_loop import cgroups
@@ -108,3 +109,10 @@ class LoopConfig:
     custom: CustomFile | None = None
     stage_readouts: StageReadouts = StageReadouts()  # noqa: RUF009 (a tuple)
     catch_up_threads: int = 0  # of the training kernels while games pile up; 0: the usual number
+    board_mixes: tuple[BoardMix, ...] = ()  # of --board_sizes
+    stage_mix: BoardMix | None = None  # the one that applies, in a stage's config
+
+    @property
+    def mix(self) -> BoardMix:
+        """The boards of a stage."""
+        return self.stage_mix or BoardMix.single(self.network.board_size)

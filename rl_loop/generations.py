@@ -8,14 +8,17 @@ rating. A run that was killed between them finishes them when it goes on.
 import dataclasses
 import functools
 
+import numpy as np
+
 from minigo import model_file
 from minigo.model_file import Model
+from preprocessing.schema import Examples
 from rl_loop.background.lane import Lane
 from rl_loop.config import LoopConfig
 from rl_loop.evaluation.chronicle import Chronicle
 from rl_loop.pacing import Pacer
 from rl_loop.run import metrics, snapshots
-from rl_loop.run.metrics import Metrics
+from rl_loop.run.metrics import BoardMetrics, Metrics
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.state import LoopState
 from rl_loop.training.learner import Learner
@@ -26,6 +29,14 @@ from rl_loop.workers.supply import GameSupply
 def lacks_metrics(state: LoopState, history: list[Metrics]) -> bool:
     """Whether the newest generation's last step is still to be done."""
     return state.line.get("generation", 0) > (history[-1]["generation"] if history else 0)
+
+
+def _pooled(losses: dict[int, BoardMetrics], shares: dict[int, float]) -> Metrics:
+    """Each board counts as much as it does in the training losses."""
+    rows, weights = list(map(metrics.numbers, losses.values())), [shares[size] for size in losses]
+    return metrics.named(
+        {name: float(np.average([row[name] for row in rows], weights=weights)) for name in rows[0]}
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +55,7 @@ class Generations:
 
     def close(self) -> None:
         """Makes a generation of the weights as they are now."""
-        if not self.state.fresh_steps and len(self.supply.window):
+        if not self.state.fresh_steps and len(self.supply.windows):
             self.learner.train()  # Its games were too few to earn a step.
             if not self.state.fresh_steps:  # Training was stopped.
                 return
@@ -84,11 +95,23 @@ class Generations:
         figures: Metrics = {
             "step": trainer.estimator.step,
             "learning_rate": trainer.learning_rate,
-            "window": len(self.supply.window),
+            "window": len(self.supply.windows),
             "trunk_layers": self.config.network.trunk_layers,
             "conv_width": self.config.network.conv_width,
             "num_readouts": self.config.search.num_readouts,
         }
-        if len(held_out.value):
-            figures |= metrics.named(trainer.estimator.evaluate(lambda: [held_out]), "holdout_{}")
+        losses = {size: self._losses(examples) for size, examples in held_out.items()}
+        if losses:
+            figures |= _pooled(losses, self.supply.windows.shares_of_batches())
+        if self.config.stage_mix:
+            figures["board_size"] = self.config.network.board_size
+            figures["boards"] = {
+                str(size): {"window": len(window), **losses.get(size, {})}
+                for size, window in self.supply.windows.by_board.items()
+            }
         return figures | self.handout.resignation_figures()
+
+    def _losses(self, held_out: Examples) -> BoardMetrics:
+        return metrics.named(
+            self.learner.trainer.estimator.evaluate(lambda: [held_out]), "holdout_{}"
+        )

@@ -22,7 +22,7 @@ from rl_loop.background.lane import Lane
 from rl_loop.background.sampler import Sampler
 from rl_loop.config import LoopConfig
 from rl_loop.evaluation.chronicle import Chronicle
-from rl_loop.evaluation.judge import Judge
+from rl_loop.evaluation.panel import Panel
 from rl_loop.generations import Generations, lacks_metrics
 from rl_loop.pacing import Action, Pacer, owes_a_generation, progress
 from rl_loop.report.monitor import Monitor
@@ -94,13 +94,13 @@ def run_stages(
 ) -> None:
     run, state, history, _ = ongoing
     if run.newest_generation() is None and state.generation == 0:
-        first = stages.planned(config, stages.reached(config, state))
+        first = stages.now(config, state)
         model_file.save(setup.untrained(first.network), run.model(0))
 
     is_unfinished = owes_a_generation(config, state) or lacks_metrics(state, history)
     goes_on = progress(config, state) < 1 or is_unfinished
     while goes_on:
-        staged = stages.enter(run, stages.planned(config, stages.reached(config, state)))
+        staged = stages.enter(run, stages.now(config, state))
         try:
             with _started(ongoing, staged, setup, should_stop, start_workers) as parts:
                 goes_on = run_stage(parts, should_stop)
@@ -116,9 +116,9 @@ def run_stage(parts: Parts, should_stop: Callable[[], bool]) -> bool:
     games.prune_now()
     generations.publish()  # In case a kill interrupted that.
 
-    stage, is_outgrown = stages.reached(config, state), False
+    stage, is_outgrown = stages.count_begun(config, state), False
     while not should_stop() and pacer.progress() < 1:
-        if is_outgrown := stages.reached(config, state) != stage:
+        if is_outgrown := stages.count_begun(config, state) != stage:
             break
         advance(parts, should_stop)
 
@@ -141,7 +141,7 @@ def advance(parts: Parts, should_stop: Callable[[], bool]) -> None:
     games.take_games(learner.trainer, should_stop)
     monitor.watch(games.workers.silences(), games.workers.starting())
 
-    match pacer.next_action(learner.trainer, len(games.window)):
+    match pacer.next_action(learner.trainer, len(games.windows)):
         case Action.WAIT:
             games.wait()
         case Action.TRAIN:
@@ -177,7 +177,8 @@ def _started(
 
     with (
         supply.started(run, config, state, pacer, should_stop, start_workers) as games,
-        setup.start(config.network, should_stop) as trainer,  # Workers play while TensorFlow loads.
+        # Workers play while TensorFlow loads.
+        setup.start(config.network, should_stop, config.mix.sizes) as trainer,
         Monitor(run, config, state, history, heartbeat) as monitor,
         Lane("matches") as matches,
         Lane("disk") as disk,
@@ -185,14 +186,13 @@ def _started(
     ):
         pacer.on_progress = monitor.update
         handout.receivers = lambda: max(len(games.workers.workers), heartbeat.status.writers)
-        learner = Learner(
-            trainer, Sampler(games.window, rng, sampling), state, pacer, handout, disk
-        )
+        sampler = Sampler(games.windows, rng, sampling, trainer.batches_on_a_board)
+        learner = Learner(trainer, sampler, state, pacer, handout, disk)
         games.training.make_room_for(int(2 * learner.examples_in_a_turn / config.sample_reuse))
         chronicle = Chronicle(
             run=run,
             history=history,
-            judge=Judge(run, config, games.workers, rng.spawn(1)[0]),
+            judge=Panel(run, config, games.workers, rng.spawn(1)[0]),
             lane=matches,
             announce=announce,
             should_stop=lambda: is_over.is_set() or should_stop(),
@@ -208,7 +208,7 @@ def _started(
             chronicle=chronicle,
             disk=disk,
         )
-        monitor.announce(str(games.workers), str(setup), trainer.estimator.step, len(games.window))
+        monitor.announce(str(games.workers), str(setup), trainer.estimator.step, len(games.windows))
         try:
             yield Parts(config, state, pacer, games, learner, generations, monitor)
         except (MinigoError, OSError):

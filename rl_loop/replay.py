@@ -1,4 +1,4 @@
-"""Moves games from a queue into a replay window, and counts them."""
+"""Moves games from a queue into the replay windows, and counts them."""
 
 import collections
 import functools
@@ -7,10 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from minigo.board_mix import BoardMix
 from minigo.errors import InputError, NewerFormatError
 from preprocessing import packing, queues, quick_pack
 from preprocessing.config import WindowConfig
 from preprocessing.file_queue import QueueReader
+from preprocessing.mixed_window import MixedWindow
 from preprocessing.packing import PackedShard
 from preprocessing.schema import Shape
 from preprocessing.window import ReplayWindow
@@ -22,19 +24,44 @@ Pruner = Callable[[int], None]  # takes the bytes to keep
 
 
 class Loaded(NamedTuple):
-    """A shard that is on its way from a queue to the window."""
+    """Games that are on their way from a queue to the windows."""
 
     handle: Any
-    shard: PackedShard | None  # None if it is damaged
-    cursor: dict[str, int]  # the reader's, just after it
+    shards: list[PackedShard]  # one for each board size; none if they are damaged
+    cursor: dict[str, int]  # the reader's, just after them
 
     @property
     def positions(self) -> int:
-        return len(self.shard.rows) if self.shard else 0
+        return sum(len(shard.rows) for shard in self.shards)
+
+
+class _Sources:
+    """The handles that a resumed run would load to fill a window, oldest first."""
+
+    def __init__(self, window: ReplayWindow) -> None:
+        self.window = window
+        self.handles: collections.deque[tuple[Any, int]] = collections.deque()  # and positions
+        self._held = 0
+
+    def add(self, handle: Any, shard: PackedShard) -> None:
+        self.window.add_packed(shard.rows)
+        self.handles.append((handle, len(shard.rows)))
+        self._held += len(shard.rows)
+        while self._held - self.handles[0][1] >= len(self.window):
+            self._held -= self.handles.popleft()[1]
+
+    def add_older(self, handle: Any, shard: PackedShard) -> None:
+        if not self.window.is_full:
+            self.window.add_older_packed(shard.rows)
+            self.handles.appendleft((handle, len(shard.rows)))
+            self._held += len(shard.rows)
 
 
 class Replay:
-    """A window over a reader that was made with `intake`'s cursor. It keeps `intake` up to date.
+    """Windows over a reader that was made with `intake`'s cursor. It keeps `intake` up to date.
+
+    With a `mix` there is a window for each of its boards. Games on other boards, such as those of
+    an earlier stage, are then counted and not kept.
 
     `take` is `load_next` and then `add`. One thread may do the first and another the second.
     """
@@ -46,19 +73,30 @@ class Replay:
         config: WindowConfig,
         shape: Shape,
         warn: Callable[[str], None],
+        mix: BoardMix | None = None,
     ) -> None:
-        self.window = ReplayWindow(config, shape, intake.positions)
+        positions = {int(size): counts.positions for size, counts in intake.boards.items()}
+        self.windows = MixedWindow(
+            config,
+            shape,
+            mix or BoardMix.single(shape.board_size),
+            positions or {shape.board_size: intake.positions},
+        )
         self.reader = reader
         self._intake = intake
         self._shape = shape
+        self._takes_any_board = mix is not None
         self._warn = warn
-        # The shards that a resumed run would load, oldest first, each with its positions.
-        self._in_window: collections.deque[tuple[Any, int]] = collections.deque()
-        self._held = 0
+        self._sources = {size: _Sources(window) for size, window in self.windows.by_board.items()}
         if intake.is_lost:
             reader.skip_all()
         intake.cursor, intake.is_lost = dict(reader.cursor), False
         self._refill()
+
+    @property
+    def window(self) -> ReplayWindow:
+        """That of the board of `shape`."""
+        return self.windows.by_board[self._shape.board_size]
 
     @property
     def cursor(self) -> dict[str, int]:
@@ -85,14 +123,12 @@ class Replay:
 
     def add(self, loaded: Loaded) -> int:
         """Returns the shard's positions."""
-        self._intake.cursor, shard = loaded.cursor, loaded.shard
-        if shard:
-            self.window.add_packed(shard.rows)
-            self._in_window.append((loaded.handle, loaded.positions))
-            self._held += loaded.positions
-            while self._held - self._in_window[0][1] >= len(self.window):
-                self._held -= self._in_window.popleft()[1]
-            self._intake.count_games(shard.games, loaded.positions, self._shape.board_size)
+        self._intake.cursor = loaded.cursor
+        for shard in loaded.shards:
+            size = shard.shape.board_size
+            if size in self._sources:
+                self._sources[size].add(loaded.handle, shard)
+            self._intake.count_games(shard.games, len(shard.rows), size)
         return loaded.positions
 
     def prune(self, max_bytes: int) -> None:
@@ -103,28 +139,38 @@ class Replay:
         """`prune` as things stand now, which any thread may call later."""
         if not isinstance(self.reader, QueueReader):
             return lambda max_bytes: None
-        needed = {handle for handle, _ in self._in_window}
+        needed = {handle for each in self._sources.values() for handle, _ in each.handles}
         return functools.partial(self.reader.prune_before, self.cursor, needed=needed)
 
     def _refill(self) -> None:
-        """Loads the window that the run had, from the newest shards backwards."""
-        older = self.reader.taken()
-        while not self.window.is_full and (handle := next(older, None)):
-            if shard := self._read(handle):
-                self.window.add_older_packed(shard.rows)
-                self._in_window.appendleft((handle, len(shard.rows)))
-                self._held += len(shard.rows)
+        """Loads the windows that the run had, from the newest shards backwards."""
+        older, windows = self.reader.taken(), self.windows.by_board.values()
+        while not all(window.is_full for window in windows) and (handle := next(older, None)):
+            for shard in self._read(handle):
+                if shard.shape.board_size in self._sources:
+                    self._sources[shard.shape.board_size].add_older(handle, shard)
 
-    def _read(self, handle: Any) -> PackedShard | None:
-        if isinstance(handle, Path) and (packed := quick_pack.read(handle, self._shape)):
-            return packed
+    def _read(self, handle: Any) -> list[PackedShard]:
+        for size in self._sources if isinstance(handle, Path) else ():
+            if packed := quick_pack.read(handle, self._shape._replace(board_size=size)):
+                return [packed]
         try:
-            shard = self.reader.read(handle)
-            if shard.shape != self._shape:
-                raise InputError(f"{handle} is {shard.shape}, but the run is {self._shape}")
+            if self._takes_any_board:
+                found = self.reader.read_each_shape(handle)
+            else:
+                found = [self.reader.read(handle)]
         except NewerFormatError:  # The run ends, and finds this shard again after an upgrade.
             raise
         except InputError as error:
             self._warn(f"{error}; skipping it")
-            return None
-        return packing.of_shard(shard)
+            return []
+        return [packing.of_shard(shard) for shard in found if self._fits(shard.shape, handle)]
+
+    def _fits(self, shape: Shape, handle: Any) -> bool:
+        """Warns if it does not."""
+        wanted = self._shape
+        if self._takes_any_board:
+            wanted = wanted._replace(board_size=shape.board_size)
+        if shape != wanted:
+            self._warn(f"{handle} is {shape}, but the run is {wanted}; skipping it")
+        return shape == wanted

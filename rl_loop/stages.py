@@ -1,4 +1,4 @@
-"""The stages of `--grow`, which move a run to a larger network and a deeper search."""
+"""A run's stages. `--grow` enlarges the network and its search; `--board_sizes` shifts boards."""
 
 import dataclasses
 import re
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from dual_net import checkpoint
 from dual_net.checkpoint import Checkpoint
-from minigo import growth, model_file
+from minigo import board_mix, growth, model_file
 from minigo.architecture import LIMITS, NetworkConfig
 from minigo.errors import InputError
 from rl_loop.config import LoopConfig, Stage
@@ -66,6 +66,28 @@ def describe(config: LoopConfig) -> str:
         "their own; a new --grow lifts that."
     )
     return f"Stages: {', '.join(parts)}.{readouts if is_fixed else ''}"
+
+
+def describe_boards(config: LoopConfig) -> str:
+    """A run's mixes of boards, in a line for its log."""
+    parts = [
+        mix.describe() + (f" from {mix.games:,} games" if mix.games else "")
+        for mix in config.board_mixes
+    ]
+    return f"Boards, by their share of the compute: {'; '.join(parts)}."
+
+
+def now(config: LoopConfig, state: LoopState) -> LoopConfig:
+    """The settings that apply. They change only when a generation closes."""
+    mix = board_mix.reached(config.board_mixes, state.tallies_then.get("games", 0))
+    staged = planned(config, reached(config, state))
+    return dataclasses.replace(staged, stage_mix=mix)
+
+
+def count_begun(config: LoopConfig, state: LoopState) -> int:
+    """How many stages and mixes have begun."""
+    starts = [each.games for each in config.stages] + [each.games for each in config.board_mixes]
+    return sum(games <= state.tallies_then.get("games", 0) for games in starts)
 
 
 def reached(config: LoopConfig, state: LoopState) -> Stage | None:

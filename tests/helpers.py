@@ -14,7 +14,7 @@ import psutil
 import pytest
 from sgfmill import boards, sgf
 
-from minigo import architecture, model_file, weight_ties
+from minigo import architecture, board_weights, model_file, weight_ties
 from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.go.position import Position
@@ -96,6 +96,15 @@ def enlivened(model, seed=0):
         elif ("head" in name or "komi" in name) and not config.is_minigo:
             weight *= 8
     return model_file.Model(config, weights)
+
+
+def model_for_boards(config, sizes):
+    """A lively model whose boards differ in all that they keep apart."""
+    weights = lively_model(config).weights
+    for size in sizes:
+        own = lively_model(config, seed=size).weights
+        weights |= {f"{x}@{size}": own[x] for x in filter(board_weights.is_kept_apart, own)}
+    return model_file.Model(config, board_weights.with_plain_names_for(weights, config.board_size))
 
 
 def asymmetry(model, examples):

@@ -30,7 +30,7 @@ def write(
         tf.TensorSpec([batch_size], tf.float32, "komi"),
     ]
     folded = network.build(model.config, folded=True, trunk=trunk)
-    network.assign(network.named_variables(folded), folded_weights(model.weights))
+    network.assign(network.named_variables(folded), folded_weights(model.on_board(size).weights))
 
     @tf.function(input_signature=signature)
     def forward(planes: Any, komi: Any) -> list[Any]:

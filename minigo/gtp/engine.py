@@ -2,13 +2,13 @@
 
 import inspect
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
-from minigo import game, version
+from minigo import board_mix, game, version
 from minigo.architecture import NetworkConfig
 from minigo.config import EngineConfig, SearchConfig
 from minigo.errors import InputError
@@ -42,7 +42,10 @@ def _find(name: str) -> Callable[..., str | None] | None:
 
 
 class Engine:
-    """A GTP engine: a `Session` behind text commands. The session explains `caps_readouts`."""
+    """A GTP engine: a `Session` behind text commands. The session explains `caps_readouts`.
+
+    `warn` is told once of each board that is not among those that the model was `trained_on`.
+    """
 
     def __init__(
         self,
@@ -56,6 +59,8 @@ class Engine:
         caps_readouts: bool = False,
         seed: int | None = None,
         log: Callable[[str], None] = lambda line: None,
+        trained_on: Sequence[int] = (),
+        warn: Callable[[str], None] = lambda line: None,
     ) -> None:
         self._connection = connection
         self._log = log
@@ -70,6 +75,10 @@ class Engine:
             seed=seed,
         )
         self._game = self._session.game
+        self._trained_on = tuple(trained_on) or (network.board_size,)
+        self._warn = warn
+        self._familiar_boards = set(self._trained_on)
+        self._check_board()
 
     def serve(self) -> None:
         """Answers commands until `quit` or the end of the input."""
@@ -98,6 +107,14 @@ class Engine:
     @property
     def _size(self) -> int:
         return self._session.board_size
+
+    def _check_board(self) -> None:
+        if self._size not in self._familiar_boards:
+            self._familiar_boards.add(self._size)
+            self._warn(
+                f"the model was trained on {board_mix.names(self._trained_on)} and not on "
+                f"{board_mix.name(self._size)}, so it may play and count badly here"
+            )
 
     def _vertices(self, actions: Iterable[int]) -> str:
         return " ".join(to_gtp(action, self._size) for action in actions)
@@ -142,6 +159,7 @@ class Engine:
         if size.startswith("-") or not is_square or not self._session.plays_on(lines):
             raise InputError("unacceptable size")
         self._session.new_game(lines)
+        self._check_board()
 
     @_command
     def clear_board(self) -> None:
@@ -191,6 +209,7 @@ class Engine:
         except InputError as error:
             self._log(f"cannot load {str(path)[:200]!r}: {error}")
             raise InputError("cannot load file") from None
+        self._check_board()
         return "black" if self._game.position().to_play == BLACK else "white"
 
     @_command

@@ -23,7 +23,9 @@ class CpuEvaluator:
         self.step = model.step
         self.input_features = model.config.input_features
         self.num_planes = model.config.num_planes
-        self._program = functools.cache(functools.partial(forward.pack, model))  # for each tile
+        self._program = functools.cache(
+            lambda size: forward.pack(model.on_board(size), tiles.for_board(size))
+        )
         self._local = threading.local()
 
     def evaluate(self, planes: np.ndarray, komi: np.ndarray | None = None) -> Prediction:
@@ -32,7 +34,7 @@ class CpuEvaluator:
 
     def raw_outputs(self, planes: np.ndarray, komi: np.ndarray | None = None) -> RawOutputs:
         planes, komi = checked_inputs(planes, komi, self.num_planes)
-        return self._run(self._program(tiles.for_board(planes.shape[1])), planes, komi)
+        return self._run(self._program(planes.shape[1]), planes, komi)
 
     def precision_on(self, board_size: int) -> str:
         """The arithmetic of the trunk on such a board: `float32`, `int16` or `int8`."""
@@ -52,8 +54,8 @@ class CpuEvaluator:
         return outputs
 
     def _workspace(self, size: int, for_integers: bool) -> Workspace:
-        """Each thread keeps one of each kind."""
+        """Each thread keeps one of each kind for each board."""
         own = vars(self._local).setdefault("workspaces", {})
-        if for_integers not in own or own[for_integers].scratch.size != size:
-            own[for_integers] = new_workspace(self.config.on_board(size), for_integers)
-        return own[for_integers]
+        if (size, for_integers) not in own:
+            own[size, for_integers] = new_workspace(self.config.on_board(size), for_integers)
+        return own[size, for_integers]

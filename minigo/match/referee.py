@@ -12,7 +12,8 @@ from minigo.evaluator import Evaluator
 from minigo.game import BLACK, WHITE, Game
 from minigo.go import board as go
 from minigo.go import scoring
-from minigo.go.position import Position, finished_game
+from minigo.go.openings import random_opening
+from minigo.go.position import finished_game
 from minigo.match.movers import RESIGN, Mover, SearchMover
 from minigo.match.score import Score
 from minigo.search import batch
@@ -27,18 +28,11 @@ class Fixture(NamedTuple):
 
 
 def schedule(config: MatchConfig, rng: np.random.Generator) -> list[Fixture]:
-    """Openings keep off the edge, where a random stone would be a lost move."""
-    size = config.board_size
-    margin = 2 if size >= 9 else 1
-    inner = np.arange(size * size).reshape(size, size)[margin:-margin, margin:-margin].ravel()
     fixtures = []
     for number in range(config.num_evaluation_games):
         if number % 2 == 0:
-            position, opening = Position(size), []
-            for _ in range(config.opening_moves):
-                opening.append(int(rng.choice(inner[position.legal_moves()[inner] > 0])))
-                position.play(opening[-1])
-        fixtures.append(Fixture(number, tuple(opening), WHITE if number % 2 else BLACK))
+            opening = random_opening(config.board_size, config.opening_moves, rng)
+        fixtures.append(Fixture(number, opening, WHITE if number % 2 else BLACK))
     return fixtures
 
 

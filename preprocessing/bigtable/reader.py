@@ -70,10 +70,17 @@ class TableReader:
 
     def read(self, games: Games) -> Shard:
         """A damaged game is named and left out."""
+        shard, *others = self.read_each_shape(games)
+        if others:
+            raise InputError(f"{games} differ in board or planes")
+        return shard
+
+    def read_each_shape(self, games: Games) -> list[Shard]:
         last, records = self._fetched
         if last is not games:
             records = games.queue.games(games.entries)
-        return _all_at_once(records) or self._game_by_game(games, records)
+        shard = _all_at_once(records)
+        return [shard] if shard else self._game_by_game(games, records)
 
     def backlog(self) -> int:
         return math.ceil(sum(follower.backlog() for follower in self._followers) / self._size)
@@ -83,22 +90,27 @@ class TableReader:
         self._fetched = games, records
         return games
 
-    def _game_by_game(self, games: Games, fetched: Records) -> Shard:
-        parts = []
+    def _game_by_game(self, games: Games, fetched: Records) -> list[Shard]:
+        by_shape: dict[Shape, list[Shard]] = {}
         for entry, records in fetched.items():
             if len(records) < entry.records:  # It was whole once, so it has been trimmed since.
                 continue
             try:
-                parts.append(_to_shard(entry, records))
+                part = _to_shard(entry, records)
+                by_shape.setdefault(part.shape, []).append(part)
             except InputError as error:
                 message = f"cannot read game {entry.number} of {games.queue.table.name}: {error}"
                 if isinstance(error, NewerFormatError):
                     raise NewerFormatError(message) from None
                 self._warn(f"{message}; skipping it")
-        if len({part.shape for part in parts}) != 1:
-            raise InputError(f"{games} are all damaged or deleted, or differ in board or planes")
-        examples = schema.join(part.examples for part in parts)
-        return parts[0]._replace(examples=examples, games=[part.games[0] for part in parts])
+        if not by_shape:
+            raise InputError(f"{games} are all damaged or deleted")
+        return list(map(_joined, by_shape.values()))
+
+
+def _joined(games: list[Shard]) -> Shard:
+    examples = schema.join(game.examples for game in games)
+    return games[0]._replace(examples=examples, games=[game.games[0] for game in games])
 
 
 def newest_shape(queue: GameQueue) -> Shape | None:

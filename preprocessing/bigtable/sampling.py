@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import collections
+import itertools
 import math
+import operator
 import tempfile
 import weakref
 from pathlib import Path
@@ -29,14 +31,20 @@ def window(queue: GameQueue, games: int) -> Iterator[list[Entry]]:
     return queue.pages(queue.window_start(games), queue.latest_game_number + 1)
 
 
-def _sample(queues: tuple[GameQueue, GameQueue], games: int, moves: int) -> Iterator[bytes]:
+def _sample(
+    queues: tuple[GameQueue, GameQueue], games: int, moves: int
+) -> Iterator[tuple[str, bytes]]:
+    """Records, each after the name of its kind. A file holds only one kind."""
     shares = [MAIN_SHARE, 1 - MAIN_SHARE]
     has_games = [any(window(queue, games)) for queue in queues]
     for queue, share in zip(queues, shares if all(has_games) else has_games):
         pages = window(queue, math.ceil(round(share * games, 6))) if share else ()
         entries = [entry for page in pages for entry in page]
         if total := sum(entry.records for entry in entries):
-            yield from (record for _, record in queue.records(entries, share * moves / total))
+            drawn = queue.records(entries, share * moves / total)
+            for _, of_one_game in itertools.groupby(drawn, operator.itemgetter(0)):
+                records = [record for _, record in of_one_game]
+                yield from zip(itertools.repeat(shards.kind_of(records[0])), records)
 
 
 def _explain_empty_draw(queues: tuple[GameQueue, GameQueue], games: int, moves: int) -> NoReturn:
@@ -65,8 +73,7 @@ def write_chunk(queues: tuple[GameQueue, GameQueue], games: int, moves: int, fol
                 pile.write(tfrecord.frames(records))
         held.clear()
 
-    for count, record in enumerate(_sample(queues, games, moves), 1):
-        kind = "ours" if shards.is_ours(record) else "minigo"  # A file holds only one kind.
+    for count, (kind, record) in enumerate(_sample(queues, games, moves), 1):
         held[folder / f"{rng.integers(piles):06d}-{kind}.pile"].append(record)
         if count % _RECORDS_HELD == 0:
             put_down()

@@ -275,7 +275,7 @@ def train(model: Model, training: TrainingConfig, seconds: float) -> list[Row]:
     def bare(kernels: bool = False, xla: bool = False) -> Job:
         device = dataclasses.replace(config.device, train_kernels=kernels)
         learner = dual_net.get_estimator(dataclasses.replace(config, device=device))
-        step = tf.function(learner._train_step, jit_compile=xla)
+        step = tf.function(learner._board.train_step, jit_compile=xla)
         return lambda: size * bool(step(batch))
 
     estimator = dual_net.get_estimator(config)

@@ -23,7 +23,7 @@ FLAGS = ("load_file", "export_path", "format", "batch_size", "target_cpu", "boar
 
 def run(settings: Settings) -> dict[str, Any]:
     stored = model_file.load(settings.required_path("load_file"))
-    model = Model(settings.on_given_board(stored.config), stored.weights, stored.step)
+    model = stored.on_board(settings.on_given_board(stored.config).board_size)
     custom = configs.custom(settings, model.config, settings.load_file)
     if settings.export_path and "://" not in settings.export_path:
         outputs.require_outside_runs(settings.required_path("export_path"))

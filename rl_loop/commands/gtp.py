@@ -5,8 +5,8 @@ it gets time, and --num_readouts is a limit only if it is given too.
 """
 
 import contextlib
+import os
 import sys
-from collections.abc import Callable
 from typing import Any, TextIO
 
 from dual_net.config import DeviceConfig
@@ -97,6 +97,7 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
     evaluator.evaluate(Position(network.board_size).planes(network.input_features)[None])
     # Not `sys.stdin`, which Python cannot shut down while a thread reads it.
     source = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
+    log = _MoveLog(first_remark=f"on {place}")
     return Engine(
         connection=Connection(source, replies),
         evaluator=evaluator,
@@ -106,14 +107,28 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
         komi=settings.komi,
         caps_readouts=settings.given("num_readouts"),
         seed=settings.seed or None,
-        log=_log_with(f"on {place}") if settings.verbose else lambda line: None,
+        log=log.move if settings.verbose else lambda line: None,
+        trained_on=model.board_sizes,
+        warn=log.warn,
     )
 
 
-def _log_with(remark: str) -> Callable[[str], None]:
-    """Adds a remark to the first line. Some GUIs would read an earlier one as part of a reply."""
-    endings = iter([f"; {remark}"])
-    return lambda line: _log(line + next(endings, ""))
+class _MoveLog:
+    """Adds remarks to the next move's line. Some GUIs would read an earlier one as a reply."""
+
+    def __init__(self, first_remark: str) -> None:
+        self._remarks = [first_remark]
+
+    def move(self, line: str) -> None:
+        _log("; ".join([line, *self._remarks]))
+        self._remarks = []
+
+    def warn(self, line: str) -> None:
+        """At once, unless a program reads stdout and stderr as one stream."""
+        if os.path.sameopenfile(1, 2) and not os.isatty(2):
+            self._remarks.append(line)
+        else:
+            _log(f"warning: {line}")
 
 
 def _log(line: str) -> None:

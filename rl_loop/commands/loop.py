@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from dual_net.config import DeviceConfig, SummaryConfig, TrainingConfig
 from flags import configs
 from flags.settings import Settings, fields_of
-from minigo import files, model_file, resignation, warmup
+from minigo import board_mix, files, mixed_selfplay, model_file, resignation, warmup
 from minigo.architecture import NetworkConfig
 from minigo.config import MatchConfig, SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
@@ -41,6 +41,7 @@ FLAGS = (
     "init_from",
     "custom",
     "grow",
+    "board_sizes",
     *fields_of(NetworkConfig, SearchConfig, SelfPlayConfig),
     "holdout_pct",
     "games_per_shard",
@@ -68,6 +69,7 @@ MAIN_FLAGS = (
     "iterations",
     "preset",
     "board_size",
+    "board_sizes",
     "init_from",
     "workers",
     "use_gpu",
@@ -112,7 +114,7 @@ def _prepare(settings: Settings, directory: RunDirectory) -> _Prepared:
     if model:
         config = loop_settings.on_true_network(config, model.config)
     if config.bigtable:
-        game_source.require_fit(config.bigtable, Shape.of(config.network))
+        game_source.require_fit(config.bigtable, Shape.of(config.network), bool(config.board_mixes))
     setup = trainers.TrainingSetup(directory, config)
     setup.require_fit(model)
     if setup.code.trunk and config.stages:
@@ -175,7 +177,11 @@ def build_config(settings: Settings) -> LoopConfig:
     plan = _stages(settings)
     own = [] if settings.stage_readouts.is_fixed else [stage.num_readouts for stage in plan]
     deepest = dataclasses.replace(search, num_readouts=max([search.num_readouts, *own]))
-    batch.require_room(deepest, settings.board_size, settings.parallel_games)
+    network, selfplay = settings.build(NetworkConfig), settings.build(SelfPlayConfig)
+    mixes = board_mix.parse(settings.board_sizes)
+    for size in board_mix.all_sizes(mixes) or [network.board_size]:
+        network.on_board(size)  # Refuses a board that its weights do not fit.
+        batch.require_room(deepest, size, mixed_selfplay.on_board(selfplay, size).parallel_games)
     device = settings.build(DeviceConfig)
     gpus = hardware.playing_gpus(device)
     return settings.build(
@@ -184,9 +190,9 @@ def build_config(settings: Settings) -> LoopConfig:
         gpus=gpus,
         summaries=settings.build(SummaryConfig),
         dump_graph=settings.path("dump_graph"),
-        network=settings.build(NetworkConfig),
+        network=network,
         search=search,
-        selfplay=settings.build(SelfPlayConfig),
+        selfplay=selfplay,
         # Training costs about as much as playing, and loses efficiency with each added thread.
         training=configs.training(
             settings, train_threads=settings.train_threads or max(1, available_cores() // 2)
@@ -198,5 +204,7 @@ def build_config(settings: Settings) -> LoopConfig:
         ray=launch.ray_config(settings, device, settings.workers),
         storage=settings.build(StorageConfig),
         stages=plan,
+        board_mixes=mixes,
+        stage_mix=None,
         custom=configs.custom(settings),
     )

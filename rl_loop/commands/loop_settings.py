@@ -7,7 +7,7 @@ from typing import Any
 from dual_net import checkpoint
 from flags import configs
 from flags.settings import Settings
-from minigo import model_file
+from minigo import board_mix, board_weights, model_file
 from minigo.architecture import NetworkConfig
 from minigo.config import PUCT_FIELDS
 from minigo.errors import InputError
@@ -33,17 +33,38 @@ def fitted(settings: Settings, run: RunDirectory) -> tuple[Settings, Model | Non
         _require_same_start(settings, run)
         model = model_file.load(run.models)
         return _adopting_run(settings, run, model), model
+    settings = _on_a_played_board(settings)
     if path := settings.path("init_from"):
         model, owner = model_file.load(path), f"the model {path}"
         on_board = settings.given("board_size") or settings.given("preset")
+        on_board = on_board or settings.board_sizes != board_mix.NONE
         network = model.config.on_board(settings.board_size) if on_board else model.config
         configs.custom(settings, network, owner)  # Refuses a custom trunk without its file.
         settings = settings.adopting(network, owner)
         if not settings.given("grow"):
             larger = stages.larger_than(network, stages.parse(settings.grow))
             settings = settings.with_values(grow=stages.as_text(larger))
-        return settings, Model(network, model.weights, model.step)
+        return settings, Model(
+            network,
+            board_weights.with_plain_names_for(model.weights, network.board_size),
+            model.step,
+        )
     return settings, None
+
+
+def _on_a_played_board(settings: Settings) -> Settings:
+    """A new run's --board_size, on which its main rating is, must be among its last boards."""
+    mixes = board_mix.parse(settings.board_sizes)
+    if not mixes or settings.board_size in mixes[-1].sizes:
+        return settings
+    if settings.given("board_size"):
+        raise InputError(
+            f"--board_size={settings.board_size}{settings.board_size_note()} is not among the last "
+            f"--board_sizes, {mixes[-1]}; drop it, or add it there"
+        )
+    return settings.with_values(
+        board_size=board_mix.main_size(mixes[-1].sizes, settings.board_size)
+    )
 
 
 def _without_stored_flags(settings: Settings, run: RunDirectory) -> Settings:
@@ -119,6 +140,8 @@ def store(settings: Settings, config: LoopConfig, run: RunDirectory) -> Changes:
 
 def say_stages(settings: Settings, config: LoopConfig) -> None:
     sizes = [f"--{name}" for name in _GROWING if settings.given(name)]
+    if config.board_mixes:
+        console.say(stages.describe_boards(config))
     if config.stages:
         console.say(stages.describe(config))
     elif sizes and not settings.stored and not settings.given("grow"):

@@ -13,7 +13,9 @@ from typing import Any
 from dual_net.config import DeviceConfig
 from flags import configs
 from flags.settings import Settings, fields_of
-from minigo import files, model_file, resignation, warmup
+from minigo import board_mix, files, mixed_selfplay, model_file, resignation, warmup
+from minigo.architecture import NetworkConfig
+from minigo.board_mix import BoardMix
 from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from minigo.search import batch
@@ -41,6 +43,7 @@ FLAGS = (
     "num_games",
     "run_forever",
     "workers",
+    "board_sizes",
     *_RUN_FLAGS,
     "selfplay_threads",
     "verbose",
@@ -126,15 +129,20 @@ def _order(settings: Settings, gpus: list[DeviceConfig]) -> ProducerConfig:
         settings = settings.inheriting(fed.flags, _RUN_FLAGS)
     folders = _folders(settings, fed if feeds_a_run else None)
     table = configs.bigtable(settings)
+    mix, follows_boards = _mix(settings, network), feeds_a_run and not _names_boards(settings)
     if table:
-        game_source.require_fit(table, Shape.of(network))
+        any_board = bool(mix) or len(model.board_sizes) > 1 or follows_boards
+        game_source.require_fit(table, Shape.of(network), any_board)
     elif folders["selfplay_dir"] is None:
         console.warn("without --selfplay_dir or --use_bt no training records are written")
     search, games = settings.build(SearchConfig), None if forever else settings.num_games
-    batch.require_room(search, network.board_size, min(settings.parallel_games, games or 4096))
+    selfplay = settings.build(SelfPlayConfig, board_size=network.board_size)
+    for size in mix.sizes if mix else [network.board_size]:
+        at_once = mixed_selfplay.on_board(selfplay, size).parallel_games
+        batch.require_room(search, size, min(at_once, games or at_once))
     return settings.build(
         ProducerConfig,
-        selfplay=settings.build(SelfPlayConfig, board_size=network.board_size),
+        selfplay=selfplay,
         search=search,
         load_file=str(source if forever else path),
         **{name: folder and str(folder) for name, folder in folders.items()},
@@ -145,10 +153,26 @@ def _order(settings: Settings, gpus: list[DeviceConfig]) -> ProducerConfig:
         has_custom_trunk=bool(network.custom_trunk),
         run_dir=str(source) if feeds_a_run else None,
         bigtable=table,
+        board_sizes=str(mix or board_mix.NONE),
+        follows_boards=follows_boards,
         num_games=games,
         # An endless worker may be replaced, and its successor must not repeat its games.
         seed=(settings.seed,) if settings.seed and not forever else None,
     )
+
+
+def _names_boards(settings: Settings) -> bool:
+    return settings.given("board_size") or settings.given("board_sizes")
+
+
+def _mix(settings: Settings, network: NetworkConfig) -> BoardMix | None:
+    """The last of `--board_sizes`. Boards that the network's weights do not fit are refused."""
+    mixes = board_mix.parse(settings.board_sizes)
+    if not mixes or (len(mixes[-1].sizes) == 1 and not settings.given("board_sizes")):
+        return None  # A preset for one board does not move a model off its own.
+    for size in mixes[-1].sizes:
+        network.on_board(size)
+    return mixes[-1]
 
 
 def _folders(settings: Settings, fed: RunDirectory | None) -> dict[str, Path | None]:

@@ -10,12 +10,13 @@ from typing import Any
 from tqdm import tqdm
 
 from flags.settings import Settings
+from minigo import board_mix
 from minigo.errors import InputError
 from rl_loop import console
 from rl_loop.evaluation import standings, trend
 from rl_loop.report import strength
 from rl_loop.report.overview import Overview
-from rl_loop.run import disk_use
+from rl_loop.run import board_history, disk_use
 from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.status import Status
@@ -101,6 +102,10 @@ def _rows(facts: dict[str, Any], history: list[Metrics]) -> dict[str, str]:
         if gain := trend.gain(history):
             rows["Gain"] = f"{gain.lead} since half its age"
         rows["Verdict"] = strength.verdict(history)
+    if main_size := board_history.main_size(history):
+        rows["Rating"] += f", on {board_mix.name(main_size)}"
+        for size, own in strength.on_other_boards(history).items():
+            rows[f"On {board_mix.name(size)}"] = strength.describe_board(own)
     if facts["pid"]:
         rows["Loop"] = "process {pid} on {host}".format(**facts)
         rows["Workers"] = f"{facts['workers']} of its own are alive"

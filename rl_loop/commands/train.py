@@ -18,13 +18,12 @@ from dual_net.devices import tpu
 from dual_net.devices.plan import Plan
 from flags import configs
 from flags.settings import Settings, fields_of
-from minigo import files, model_file
+from minigo import board_mix, files, model_file
 from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
 from preprocessing import remote
 from preprocessing.config import BigtableConfig, InputConfig
-from preprocessing.record_files import RecordFiles
-from preprocessing.schema import Shape
+from preprocessing.mixed_records import MixedRecords
 from rl_loop import console, hardware, outputs, signals
 from rl_loop.benchmarks import pipeline_benchmarks
 from rl_loop.training import other_python, progress, table_training, training_input
@@ -44,6 +43,7 @@ FLAGS = (
     "steps_to_train",
     "num_examples",
     "freeze",
+    "board_sizes",
     *fields_of(DeviceConfig, TrainingConfig, InputConfig, NetworkConfig, SummaryConfig),
     "run_progress",
     "training_seed",
@@ -125,6 +125,7 @@ def run_here(settings: Settings, watchdog: Watchdog | None = None) -> Outcome:
 
 
 def _require_compatible_flags(settings: Settings, table: BigtableConfig | None) -> None:
+    board_mix.parse(settings.board_sizes)
     if settings.steps_to_train and settings.num_examples:
         raise InputError("--steps_to_train and --num_examples both set the length; give one")
     if settings.profile and settings.work_dir is None:
@@ -159,7 +160,8 @@ def _benchmarks(settings: Settings) -> list[str]:
 
 def _run_on(settings: Settings, names: list[str], job: _Job) -> Outcome:
     plan, export_path = job.plan, job.export_path
-    records, benchmarks = training_input.survey(names) if names else None, _benchmarks(settings)
+    records = training_input.survey_wanted(settings, names) if names else None
+    benchmarks = _benchmarks(settings)
     facts = {
         "device": plan.name,
         "emulated": plan.emulated,
@@ -175,12 +177,12 @@ def _run_on(settings: Settings, names: list[str], job: _Job) -> Outcome:
     steps, work_dir = _steps(settings, plan, records), settings.path("work_dir")
     refusal = f"another trainer is using {work_dir}; stop it or pick another --work_dir"
     with files.exclusive(work_dir, refusal) if work_dir else contextlib.nullcontext():
-        network = training_input.network(settings, records)
+        trained = training_input.subject(settings, records)
         if work_dir is None and export_path is None and not settings.use_synthetic_data:
             console.warn("without --export_path or --work_dir the result is not saved")
         seed = settings.seed or settings.training_seed or None
         config = EstimatorConfig(
-            network=network,
+            network=trained.network,
             training=job.training,
             work_dir=work_dir,
             load_file=settings.path("load_file"),
@@ -189,9 +191,10 @@ def _run_on(settings: Settings, names: list[str], job: _Job) -> Outcome:
             keep_checkpoint_max=settings.keep_checkpoint_max,
             trunk=job.code.trunk,
             extra_loss=job.code.extra_loss,
+            board_sizes=trained.board_sizes,
         )
         with progress.shown("Building the network"):
-            if plan.trains_through_kernels(network) and not job.code.trunk:
+            if plan.trains_through_kernels(trained.network) and not job.code.trunk:
                 kernels.compile_for_training(console.note)
             estimator = dual_net.get_estimator(config, plan)
             if work_dir or export_path:  # Finding out only at the end would waste the training.
@@ -199,7 +202,8 @@ def _run_on(settings: Settings, names: list[str], job: _Job) -> Outcome:
             if settings.dump_graph:
                 dual_net.dump_graph(estimator, settings.required_path("dump_graph"))
         # A continued run must not see the same batches again.
-        input_fn = _input(settings, plan, records, network, seed and seed + estimator.step)
+        input_seed = seed and seed + estimator.step
+        input_fn = training_input.input_fn(settings, plan, records, trained, input_seed)
         if records and not settings.use_synthetic_data:
             training_input.warn_if_unshuffled(settings, records)
         # Noise must not get into a checkpoint.
@@ -248,22 +252,13 @@ def _export_path(settings: Settings) -> remote.Location | None:
     return path
 
 
-def _input(
-    settings: Settings,
-    plan: Plan,
-    records: RecordFiles | None,
-    network: NetworkConfig,
-    seed: int | None,
-) -> InputFn:
-    source = records if records and not settings.use_synthetic_data else Shape.of(network)
-    return training_input.endless(settings, plan, source, seed)
-
-
 def _benchmark(
-    settings: Settings, plan: Plan, records: RecordFiles | None, names: list[str]
+    settings: Settings, plan: Plan, records: MixedRecords | None, names: list[str]
 ) -> dict[str, Any]:
-    network = training_input.network(settings, records)
-    input_fn = _input(settings, plan, records, network, settings.seed)
+    trained = training_input.subject(settings, records)
+    if len(trained.board_sizes) > 1:
+        raise InputError(f"--{names[0]} times one board size; give only one in --board_sizes")
+    input_fn = training_input.input_fn(settings, plan, records, trained, settings.seed)
     size = (settings.benchmark_epochs, settings.benchmark_elements)
     return {
         name: pipeline_benchmarks.run(input_fn, plan, name == "infeed_benchmark", *size)
@@ -271,7 +266,7 @@ def _benchmark(
     }
 
 
-def _steps(settings: Settings, plan: Plan, records: RecordFiles | None) -> int:
+def _steps(settings: Settings, plan: Plan, records: MixedRecords | None) -> int:
     batch = plan.effective_batch_size
     if settings.steps_to_train:
         given = settings.steps_to_train

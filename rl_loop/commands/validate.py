@@ -5,6 +5,7 @@ The model is --load_file, or else the checkpoint in --work_dir.
 
 from __future__ import annotations
 
+import itertools
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -18,10 +19,11 @@ from dual_net.event_file import EventFile
 from flags import configs
 from flags.settings import Settings, fields_of
 from minigo import model_file
+from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
-from preprocessing import schema
+from preprocessing import record_files, schema
 from preprocessing.config import AS_RECORDED
-from preprocessing.record_files import RecordFiles
+from preprocessing.mixed_records import MixedRecords
 from rl_loop import console, hardware
 from rl_loop.training import training_input
 
@@ -62,8 +64,8 @@ def run(settings: Settings) -> dict[str, Any]:
     device = settings.build(DeviceConfig)
     training = settings.build_some(TrainingConfig, _TRAINING_FLAGS)
     plan = hardware.open_device(device, training)
-    records = training_input.survey(settings.positional)
-    records.require_fit(network, f"{path}{settings.board_size_note()}")
+    boards = (network.board_size,) if settings.given("board_size") else model.board_sizes
+    records = _records(settings, network, boards, f"{path}{settings.board_size_note()}")
 
     code = custom_file.run(custom)
     config = EstimatorConfig(
@@ -73,6 +75,7 @@ def run(settings: Settings) -> dict[str, Any]:
         device=device,
         trunk=code.trunk if network.custom_trunk else None,
         extra_loss=code.extra_loss,
+        board_sizes=records.board_sizes,
     )
     estimator = dual_net.get_estimator(config, plan)
     examples = min(records.examples, settings.examples_to_validate or records.examples)
@@ -99,14 +102,27 @@ def _model_path(settings: Settings) -> Path:
     return checkpoint.path_in(work_dir)
 
 
+def _records(
+    settings: Settings, network: NetworkConfig, board_sizes: tuple[int, ...], owner: str
+) -> MixedRecords:
+    """They may be of any of the `board_sizes`."""
+    records = MixedRecords(training_input.survey_by_board(settings.positional))
+    if set(records.board_sizes) <= set(board_sizes):
+        records.require_fit(network, owner)
+    elif len(records.parts) > 1:
+        raise record_files.mixed_boards_error(records.parts)
+    else:
+        records.parts[0].require_fit(network, owner)
+    return records
+
+
 def _sample(
-    plan: Plan, records: RecordFiles, count: int, seed: int | None
+    plan: Plan, records: MixedRecords, count: int, seed: int | None
 ) -> Iterator[schema.Examples]:
     """Exactly `count` examples, drawn evenly from all the files."""
     rng, unseen = np.random.default_rng(seed), records.examples
-    for batch in backends.get(plan.backend).as_numpy(
-        plan.input(records, AS_RECORDED, repeat=False)
-    ):
+    inputs = (plan.input(part, AS_RECORDED, repeat=False) for part in records.parts)
+    for batch in itertools.chain.from_iterable(map(backends.get(plan.backend).as_numpy, inputs)):
         size = len(batch.value)
         taken = rng.hypergeometric(size, unseen - size, count) if count < unseen else size
         count, unseen = count - taken, unseen - size

@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable
 
 from rl_loop.background.lane import Lane
-from rl_loop.evaluation.judge import Judge
+from rl_loop.evaluation.panel import Panel
 from rl_loop.run import snapshots
 from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
@@ -20,7 +20,7 @@ class Chronicle:
 
     run: RunDirectory
     history: list[Metrics]
-    judge: Judge
+    judge: Panel
     lane: Lane
     announce: Callable[[Metrics], None]
     should_stop: Callable[[], bool]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from minigo import model_file
+from minigo import board_mix, model_file
 from minigo.errors import DamagedFileError
 from minigo.match.score import Score
 from minigo.model_file import Model
@@ -46,6 +46,7 @@ class Judge:
         self._run = run
         self._workers = workers
         self._config = config = loop.rating
+        self._where = f" on {board_mix.name(config.match.board_size)}" if loop.stage_mix else ""
         self._scale = scale.for_match(config.match)
         self._make_evaluator = EvaluatorFactory(
             loop.gpus[0] if loop.gpus else None,
@@ -64,12 +65,22 @@ class Judge:
         self._share_before_the_end = _SHARE_BEFORE_THE_END if loop.minutes or loop.iterations else 1
 
     def judge(
-        self, history: list[Metrics], line: Metrics, final: bool, should_stop: Callable[[], bool]
+        self,
+        history: list[Metrics],
+        line: Metrics,
+        final: bool,
+        should_stop: Callable[[], bool],
+        seconds_elsewhere: float = 0.0,
     ) -> Metrics | None:
-        """Completes a new generation's line of metrics, or returns None if it was stopped."""
+        """Completes a new generation's line of metrics, or returns None if it was stopped.
+
+        `seconds_elsewhere` of the budget went into its matches on other boards.
+        """
         started, config = self._clock(), self._config
         line = {**self.pass_over(history, line), "promoted": True}
-        spent = line["evaluation_seconds"]
+        spent = line["evaluation_seconds"] = round(
+            line["evaluation_seconds"] + seconds_elsewhere, 2
+        )
         if not (config.eval_share or config.gating_win_rate):
             return line
         matchmaker = Matchmaker(
@@ -89,7 +100,7 @@ class Judge:
             return line
 
         if final:
-            console.say("Rating the last generation ...")
+            console.say(f"Rating the last generation{self._where} ...")
         if self._scale:
             line["scale"], line["rated_readouts"] = self._scale.name, config.search.num_readouts
             line["reference_matches"] = []

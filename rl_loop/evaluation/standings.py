@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from minigo.match.score import Rating, Score
 from rl_loop.evaluation.ratings import rate_last
 from rl_loop.evaluation.scale import RANDOM
-from rl_loop.run.metrics import MatchResult, Metrics
+from rl_loop.run.metrics import BoardMetrics, MatchResult, Metrics
 
 Opponent = int | str  # a generation, RANDOM or a reference player
 
@@ -63,7 +63,7 @@ def games_for_rating(line: Metrics) -> int:
     return sum(Score.of(match).games for match in rating_matches(line))
 
 
-def on_scale(line: Metrics) -> Rating | None:
+def on_scale(line: BoardMetrics) -> Rating | None:
     """A generation's rating on the fixed scale, if it has one."""
     if "rating" not in line:
         return None

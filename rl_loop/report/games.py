@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minigo import model_file, warmup
+from minigo import board_mix, model_file, warmup
 from minigo.errors import InputError
 from minigo.game import BLACK, to_gtp
 from minigo.go import scoring
@@ -16,6 +16,7 @@ from minigo.go.record import Record
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.sgf import commentary, reading
 from rl_loop.report.runs import Run
+from rl_loop.run import board_history
 from rl_loop.run.metrics import Metrics
 from rl_loop.run.run_directory import RunDirectory
 
@@ -39,6 +40,12 @@ def heat_maps(history: list[Metrics]) -> list[HeatMap]:
     lines = [line for line in history if any(line.get("first_moves", ()))]
     picks = np.linspace(0, 1, _HEAT_MAPS) ** 1.5 * (len(lines) - 1) if lines else np.zeros(0)
     return [_heat_map(lines[pick]) for pick in dict.fromkeys(picks.round().astype(int).tolist())]
+
+
+def heat_maps_by_board(history: list[Metrics]) -> list[list[HeatMap]]:
+    """A row of them for each board that has any."""
+    histories = [list(board_history.on_board(history, x)) for x in board_history.sizes(history)]
+    return list(filter(None, map(heat_maps, histories or [history])))
 
 
 def _heat_map(line: Metrics) -> HeatMap:
@@ -103,7 +110,12 @@ def _title(record: Record) -> str:
         margin = "R" if result.margin is None else f"{result.margin:g}"
         outcome = f"{'B' if result.winner == BLACK else 'W'}+{margin}" if result.winner else "draw"
     players = " against ".join(name[:80] for name in dict.fromkeys(record.players) if name)
-    facts = [outcome, f"{len(record.moves)} moves", f"komi {record.komi or 0:g}"]
+    facts = [
+        board_mix.name(record.board_size),
+        outcome,
+        f"{len(record.moves)} moves",
+        f"komi {record.komi or 0:g}",
+    ]
     return ", ".join(facts) + (f" ({players})" if players else "")
 
 

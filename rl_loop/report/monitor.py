@@ -9,6 +9,7 @@ from typing import Self
 from tqdm import tqdm
 
 from dual_net.event_file import EventFile
+from minigo import board_mix
 from preprocessing import file_cursor
 from rl_loop import console
 from rl_loop.background.lane import Lane
@@ -41,6 +42,7 @@ def describe_generation(line: Metrics, history: list[Metrics] | None = None) -> 
     if line["matches"]:
         parts.append(strength.in_brief(history or [line]))
         parts += (f"anchor: {standings.describe_match(x)}" for x in anchors.matches_of(line))
+    parts += strength.other_boards_in_brief(line)
     if line["matches"] and not line["promoted"]:
         parts.append("stopped at the gate")
     return "  ".join(parts)
@@ -121,7 +123,7 @@ class Monitor:
         if network.custom_trunk:
             size = f"a custom trunk of {network.conv_width} channels"
         console.say(
-            f"Learning {network.board_size}x{network.board_size} Go in {self._run.root} until "
+            f"Learning {board_mix.names(config.mix.sizes)} Go in {self._run.root} until "
             f"{' or '.join(ends) or 'Ctrl-C'}. Network: {size}, "
             f"{config.search.num_readouts} readouts. "
             f"Workers: {workers}. Trainer: {trainer}. Report: {self._run.report}"

@@ -11,7 +11,7 @@ import jinja2
 
 from minigo import files, version
 from rl_loop.evaluation import standings
-from rl_loop.report import games, plots
+from rl_loop.report import games, plots, strength
 from rl_loop.report.runs import Run, clock
 
 MAX_RUNS = 8  # as many as the palette has colours
@@ -37,11 +37,12 @@ def write(runs: Sequence[Run], path: Path, note: Callable[[str], None]) -> None:
         runs=runs,
         sections=plots.sections(runs),
         games=[game for run in runs for game in games.recent(run, note)],
-        heat_maps=[(run, maps) for run in runs if (maps := games.heat_maps(run.history))],
+        heat_maps=[(run, rows) for run in runs if (rows := games.heat_maps_by_board(run.history))],
         histories=[(run, plots.numbered_events(run)) for run in runs],
         clock=clock,
         table_rows=_TABLE_ROWS,
         describe_match=standings.describe_match,
+        other_boards=strength.other_boards_in_brief,
         style=_source("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

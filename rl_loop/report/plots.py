@@ -4,11 +4,12 @@ import itertools
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
+from minigo import board_mix
 from rl_loop.evaluation import anchors, standings, trend
 from rl_loop.report import smoothing, strength
 from rl_loop.report.charts import Chart, Curve, Mark, lay_out
 from rl_loop.report.runs import Run
-from rl_loop.run import metrics
+from rl_loop.run import board_history, metrics
 from rl_loop.run.events import Event
 from rl_loop.run.metrics import Metrics
 
@@ -22,6 +23,7 @@ _WORK = {
     "matches": "evaluation_seconds",
     "reading games": "intake_seconds",
 }
+_HEADS = ("policy", "value", "ownership")
 _RATES_IN_A_CURVE = 60
 _RATINGS_FOR_A_TREND = 6
 _EVENTS_SHOWN = 40
@@ -112,7 +114,39 @@ def _marks(runs: Sequence[Run], over: str, unit: float) -> list[Mark]:
     return marks
 
 
+def _by_board(runs: Sequence[Run]) -> dict[int, list[Run]]:
+    """All runs as they went on each board that is not their main one. Others have no history."""
+    histories = [strength.on_other_boards(run.history) for run in runs]
+    return {
+        size: [
+            run._replace(history=own.get(size, []))
+            for run, own in zip(runs, histories, strict=True)
+        ]
+        for size in sorted({size for own in histories for size in own})
+    }
+
+
+def _for_each_board(runs: Sequence[Run], reading: Reading) -> dict[str, Reading]:
+    """A reading on each board of a single run that has several, and otherwise nothing."""
+    sizes = board_history.sizes(runs[0].history) if len(runs) == 1 else []
+
+    def on_board(size: int) -> Reading:
+        return lambda history: reading(list(board_history.on_board(history, size)))
+
+    return {board_mix.name(size): on_board(size) for size in sizes}
+
+
 def _strength_charts(runs: Sequence[Run], time: str, unit: float) -> Iterator[Chart | None]:
+    main_sizes = {board_history.main_size(run.history) for run in runs}
+    main_size = main_sizes.pop() if len(main_sizes) == 1 else None
+    yield from _board_charts(runs, time, unit, main_size, by_evaluations=True)
+    for size, on_board in _by_board(runs).items():
+        yield from _board_charts(on_board, time, unit, size, by_evaluations=False)
+
+
+def _board_charts(
+    runs: Sequence[Run], time: str, unit: float, size: int | None, by_evaluations: bool
+) -> Iterator[Chart | None]:
     """Each comes twice, and the page shows the one with the kind of axis that is chosen."""
 
     def both(
@@ -129,12 +163,13 @@ def _strength_charts(runs: Sequence[Run], time: str, unit: float) -> Iterator[Ch
             )
 
     levels = {key: _levels(runs, key) for key in _RATING_TITLES}
+    where = f" on {board_mix.name(size)}" if size else ""
     for key, title in _RATING_TITLES.items():
-        yield from both(f"{title}, by {time}", _ratings(key, "seconds"), levels[key])
-    yield from both("Gain in Elo since half its age", _gains, [("no gain", 0.0)])
-    for key, title in _RATING_TITLES.items():
+        yield from both(f"{title}{where}, by {time}", _ratings(key, "seconds"), levels[key])
+    yield from both(f"Gain in Elo{where} since half its age", _gains, [("no gain", 0.0)])
+    for key, title in _RATING_TITLES.items() if by_evaluations else ():
         reading = _ratings(key, "evaluations")
-        yield from both(f"{title}, by evaluations", reading, levels[key], "evaluations")
+        yield from both(f"{title}{where}, by evaluations", reading, levels[key], "evaluations")
 
 
 def sections(runs: Sequence[Run]) -> dict[str, list[Chart]]:
@@ -150,6 +185,15 @@ def sections(runs: Sequence[Run]) -> dict[str, list[Chart]]:
         keys = {"training": f"{head}_loss", "held out": f"holdout_{head}_loss"}
         return over_time(f"{head.title()} loss", {name: _values(key) for name, key in keys.items()})
 
+    def loss_by_board(head: str) -> Chart | None:
+        readings = _for_each_board(runs, _values(f"holdout_{head}_loss"))
+        return over_time(f"Held-out {head} loss, by board", readings)
+
+    def of_games(title: str, reading: Reading, *including: float) -> Chart | None:
+        return over_time(
+            title, _for_each_board(runs, reading) or {"all games": reading}, *including
+        )
+
     def time_shares(run: Run) -> Chart | None:
         shares = {name: _rate(key, 100) for name, key in _WORK.items()}
         title = "Where the trainer's time goes, %" + (f": {run.name}" if len(runs) > 1 else "")
@@ -159,10 +203,10 @@ def sections(runs: Sequence[Run]) -> dict[str, list[Chart]]:
     marks_in_time = _marks(runs, "seconds", unit)
     found = {
         "Strength": list(_strength_charts(runs, time, unit)),
-        "Losses": [loss("policy"), loss("value"), loss("ownership")],
+        "Losses": [*map(loss, _HEADS), *map(loss_by_board, _HEADS)],
         "Self-play": [
-            over_time("Moves in a game", {"mean": _values("game_length")}, 0),
-            over_time("Black's wins, %", {"share": _values("black_win_share", scale=100)}, 0, 100),
+            of_games("Moves in a game", _values("game_length"), 0),
+            of_games("Black's wins, %", _values("black_win_share", scale=100), 0, 100),
         ],
         "Speed": [
             over_time("Games a minute", {"games": _rate("games", 60)}, 0),

@@ -5,11 +5,13 @@ The log, `minigo status` and the report all say it from here.
 
 from typing import Any
 
+from minigo import board_mix
 from minigo.match.score import Rating, Score
 from rl_loop.evaluation import scale, standings, trend
 from rl_loop.evaluation.scale import Landmark
 from rl_loop.evaluation.trend import Gain
-from rl_loop.run.metrics import Metrics
+from rl_loop.run import board_history
+from rl_loop.run.metrics import BoardMetrics, Metrics
 
 _RECENT_ANCHOR_GAMES = 20
 _HEADLINES = {
@@ -44,12 +46,30 @@ def sentences(history: list[Metrics]) -> list[str]:
     """The newest rating and what it means, the gain, and the latest games against each anchor."""
     if not (line := standings.last_rated(history)):
         return []
-    found = [f"Generation {line['generation']} is {describe_rating(line)}."]
+    size = board_history.main_size(history)
+    subject = f"On {board_mix.name(size)}, generation" if size else "Generation"
+    found = [f"{subject} {line['generation']} is {describe_rating(line)}."]
     if expected := describe_expected_scores(line):
         found.append(f"It should score {expected}.")
     if gain := trend.gain(history):
         found.append(f"Its gain since half its age is {gain.lead}. {verdict(history)}.")
-    return found + _anchor_sentences(history)
+    found += _anchor_sentences(history)
+    for size, own in on_other_boards(history).items():
+        found.append(f"On {board_mix.name(size)}, {describe_board(own)}.")
+    return found
+
+
+def on_other_boards(history: list[Metrics]) -> dict[int, list[Metrics]]:
+    """The history on each board but the main one, if it has been rated there."""
+    histories = {x: list(board_history.on_board(history, x)) for x in board_history.sizes(history)}
+    return {size: own for size, own in histories.items() if standings.last_rated(own)}
+
+
+def describe_board(history: list[Metrics]) -> str:
+    """The newest rating and the gain in one of those histories."""
+    line, gain = next(standings.rated_backwards(history)), trend.gain(history)
+    text = f"generation {line['generation']} is {describe_rating(line)}"
+    return text + (f", and has gained {gain.lead} since half its age" if gain else "")
 
 
 def describe_rating(line: Metrics) -> str:
@@ -79,9 +99,8 @@ def in_brief(history: list[Metrics]) -> str:
     It has no single match, since one that is lost may well raise a rating.
     """
     line = history[-1]
-    text = f"Elo {line['elo']:.0f}"
+    text = _rating_in_brief(line)
     if rating := standings.on_scale(line):
-        text = f"rating {rating.elo:.0f} ±{(rating.elo_high - rating.elo_low) / 2:.0f}"
         for landmark in landmarks(line):
             if landmark.name == scale.GNU_GO:
                 text += f" (expects {landmark.expected_score(rating)[0]:.0%} against GNU Go)"
@@ -90,8 +109,25 @@ def in_brief(history: list[Metrics]) -> str:
     return text
 
 
+def other_boards_in_brief(line: Metrics) -> list[str]:
+    """For the log: the ratings that a line has on other boards than the main one."""
+    return [
+        f"{board_mix.name(int(size))}: {_rating_in_brief(own)}"
+        for size, own in line.get("boards", {}).items()
+        if own.get("matches")
+    ]
+
+
 def facts(history: list[Metrics]) -> dict[str, Any]:
     """The keys of `--json`, for the last rated generation. docs/ratings.md lists them."""
+    found = _facts_of_one_board(history)
+    if found and (main_size := board_history.main_size(history)):
+        histories = {main_size: history, **on_other_boards(history)}
+        found["boards"] = {str(x): _facts_of_one_board(histories[x]) for x in sorted(histories)}
+    return found
+
+
+def _facts_of_one_board(history: list[Metrics]) -> dict[str, Any]:
     if not (line := standings.last_rated(history)):
         return {}
     above_random = Rating(line["elo"], line["elo_low"], line["elo_high"])
@@ -113,6 +149,12 @@ def _keys(name: str, figures: tuple[float, float, float]) -> dict[str, float]:
 
 def _with_interval(rating: Rating) -> str:
     return f"{rating.elo:.0f} (95%: {rating.elo_low:.0f} to {rating.elo_high:.0f})"
+
+
+def _rating_in_brief(line: BoardMetrics) -> str:
+    if rating := standings.on_scale(line):
+        return f"rating {rating.elo:.0f} ±{(rating.elo_high - rating.elo_low) / 2:.0f}"
+    return f"Elo {line['elo']:.0f}"
 
 
 def _gain_in_brief(gain: Gain) -> str:

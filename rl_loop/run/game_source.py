@@ -26,14 +26,15 @@ class GameSource(NamedTuple):
     expect: Callable[[int], None]
 
 
-def require_fit(table: BigtableConfig, shape: Shape) -> None:
+def require_fit(table: BigtableConfig, shape: Shape, any_board: bool = False) -> None:
     """Creates missing tables, and refuses those whose newest game is of another shape."""
     from preprocessing import bigtable
     from preprocessing.bigtable import reader
 
     with bigtable.open_queues(table) as both:
         for queue in both:
-            if (found := reader.newest_shape(queue)) not in (None, shape):
+            found = reader.newest_shape(queue) or shape
+            if found != (shape._replace(board_size=found.board_size) if any_board else shape):
                 raise InputError(
                     f"the games in table {queue.table.name} are {found}, but the network is "
                     f"{shape}; use another --cbt_table"

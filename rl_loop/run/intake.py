@@ -1,5 +1,6 @@
 """The counts of the games that a run has taken from a queue, and its place there."""
 
+import copy
 import dataclasses
 import zlib
 
@@ -29,11 +30,28 @@ class Intake:
     # Of the games since the newest generation: each one's first move, and a checksum of them all.
     first_moves: list[int] = dataclasses.field(default_factory=list)
     checksums: list[int] = dataclasses.field(default_factory=list)
+    # The same for each size, once the run has had `--board_sizes`.
+    boards: dict[str, "Intake"] = dataclasses.field(default_factory=dict)
+
+    def on_board(self, board_size: int) -> "Intake":
+        """The counts of one board, in a run that has several."""
+        return self.boards.setdefault(str(board_size), Intake())
+
+    def keep_boards_apart(self, board_size: int) -> None:
+        """From now on. All games so far were on this board, unless they are apart already."""
+        if not self.boards:
+            self.boards = {str(board_size): dataclasses.replace(copy.deepcopy(self), cursor={})}
+
+    def forget_fresh_games(self) -> None:
+        for intake in (self, *self.boards.values()):
+            intake.first_moves, intake.checksums = [], []
 
     def count(self, shard: shards.Shard) -> None:
         self.count_games(shard.games, len(shard.examples.value), shard.shape.board_size)
 
     def count_games(self, games: list[shards.GameSummary], positions: int, board_size: int) -> None:
+        if self.boards:
+            self.on_board(board_size).count_games(games, positions, board_size)
         self.positions += positions
         for game in games:
             self.games += 1

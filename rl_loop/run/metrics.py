@@ -16,34 +16,16 @@ class MatchResult(TypedDict):
     draws: Count
 
 
-class Metrics(TypedDict, total=False):
-    """What is known of one generation. Keys that do not apply to it are absent."""
+class BoardMetrics(TypedDict, total=False):
+    """What is known of one generation on one board size. Keys that do not apply are absent."""
 
     # Totals for the run.
-    generation: Count
     games: Count
     positions: Count
     evaluations: Count
-    seconds: Amount
-    training_seconds: Amount
-    intake_seconds: Amount
-    waiting_seconds: Amount
     evaluation_seconds: Amount
-    anchor_seconds: Amount
     # Training.
-    step: Count
-    examples: Count
-    learning_rate: Amount
     window: Count
-    trunk_layers: Count
-    conv_width: Count
-    num_readouts: Count
-    loss: Figure
-    policy_loss: Figure
-    value_loss: Figure
-    ownership_loss: Figure
-    score_error: Figure
-    extra_loss: Figure
     holdout_loss: Figure
     holdout_policy_loss: Figure
     holdout_value_loss: Figure
@@ -56,13 +38,8 @@ class Metrics(TypedDict, total=False):
     short_game_share: Share
     duplicate_share: Share
     first_moves: list[Count]
-    resign_threshold: Figure
-    resigned_share: Share
-    played_out_games: Count
-    false_resign_share: Share
     # Its rating.
     matches: list[MatchResult]
-    anchor_matches: list[MatchResult]
     reference_matches: list[MatchResult]
     rated_readouts: Count
     scale: str
@@ -72,10 +49,49 @@ class Metrics(TypedDict, total=False):
     elo: Figure
     elo_low: Figure
     elo_high: Figure
+
+
+class Metrics(BoardMetrics, total=False):
+    """What is known of one generation.
+
+    With several boards, the rating and the first moves are those of the run's `--board_size`, and
+    the other figures pool all boards.
+    """
+
+    # Totals for the run.
+    generation: Count
+    seconds: Amount
+    training_seconds: Amount
+    intake_seconds: Amount
+    waiting_seconds: Amount
+    anchor_seconds: Amount
+    # Training.
+    step: Count
+    examples: Count
+    learning_rate: Amount
+    trunk_layers: Count
+    conv_width: Count
+    num_readouts: Count
+    loss: Figure
+    policy_loss: Figure
+    value_loss: Figure
+    ownership_loss: Figure
+    score_error: Figure
+    extra_loss: Figure
+    # The generation's games.
+    resign_threshold: Figure
+    resigned_share: Share
+    played_out_games: Count
+    false_resign_share: Share
+    # Its other matches.
+    anchor_matches: list[MatchResult]
     promoted: bool
+    # In a run with `--board_sizes`: its `--board_size`, and each board of the mix by its size.
+    board_size: Count
+    boards: dict[str, BoardMetrics]
 
 
-def numbers(line: Metrics) -> dict[str, float]:
+def numbers(line: BoardMetrics) -> dict[str, float]:
     """A line's plain numbers, for code that works out which keys it wants."""
     return {key: value for key, value in line.items() if isinstance(value, int | float)}
 

@@ -26,7 +26,8 @@ _ALWAYS = (
 )
 _IF_RATED = ("elo", "elo_low", "elo_high")
 _IF_ON_SCALE = ("scale", "rating", "rating_low", "rating_high", "rated_readouts")
-_NUMBERS_OF_ACTIONS = {size**2 + 1 for size in range(MIN_BOARD_SIZE, MAX_BOARD_SIZE + 1)}
+_SIZES = range(MIN_BOARD_SIZE, MAX_BOARD_SIZE + 1)
+_NUMBERS_OF_ACTIONS = {size**2 + 1 for size in _SIZES}
 
 
 class Contents(NamedTuple):
@@ -76,6 +77,11 @@ def _is_a(value: Any, kind: Any) -> bool:
     return True
 
 
+def _is_sound_board(size: str, figures: dict[str, Any]) -> bool:
+    is_whole = not figures.get("matches") or figures.keys() >= set(_IF_RATED)
+    return size in map(str, _SIZES) and is_whole and not _inconsistent_keys(figures)
+
+
 def _inconsistent_keys(line: dict[str, Any]) -> list[str]:
     """Those whose values have the right types, and still cannot be."""
     matches, anchor_matches = line.get("matches", []), line.get("anchor_matches", [])
@@ -85,6 +91,8 @@ def _inconsistent_keys(line: dict[str, Any]) -> list[str]:
         and all(isinstance(opponent, int) for opponent in opponents),
         "anchor_matches": bool(matches) and all(Score.of(match).games for match in anchor_matches),
         "first_moves": len(line.get("first_moves", ())) in _NUMBERS_OF_ACTIONS,
+        "board_size": line.get("board_size") in _SIZES,
+        "boards": all(_is_sound_board(*each) for each in line.get("boards", {}).items()),
     }
     is_whole = bool(matches) and line.keys() >= set(_IF_ON_SCALE)
     is_sound |= dict.fromkeys(_IF_ON_SCALE, is_whole)

@@ -18,6 +18,8 @@ from rl_loop.run.run_directory import RunDirectory
 
 NOTES_KEY = "loop"
 _WORK = ("training", "intake", "waiting")  # that the loop times
+_TOTALS = ("games", "positions", "evaluations")  # that it reports
+_TALLIES = (*_TOTALS, "moves", "black_points", "resigned", "short")
 
 
 @dataclasses.dataclass
@@ -62,6 +64,9 @@ class LoopState:
         state.selfplay = Intake(
             {}, line["games"], line["positions"], line["evaluations"], is_lost=True
         )
+        for size, board in line.get("boards", {}).items():
+            counts = (board.get("games", 0), board.get("positions", 0), board.get("evaluations", 0))
+            state.selfplay.boards[size] = Intake({}, *counts)
         state.holdout = Intake(is_lost=True)
         state.spent = {work: metrics.numbers(line).get(f"{work}_seconds", 0.0) for work in _WORK}
         state.tallies_then = state.tallies()
@@ -85,17 +90,29 @@ class LoopState:
         return {NOTES_KEY: dataclasses.asdict(self)}
 
     def tallies(self) -> dict[str, float]:
-        """Counts over training and held-out games together."""
-        keys = ("games", "positions", "evaluations", "moves", "black_points", "resigned", "short")
-        return {key: getattr(self.selfplay, key) + getattr(self.holdout, key) for key in keys}
+        """Counts over training and held-out games together, for all boards and for each."""
+        found: dict[str, float] = collections.defaultdict(int)
+        for intake in (self.selfplay, self.holdout):
+            for size, counts in (("", intake), *intake.boards.items()):
+                for key in _TALLIES:
+                    found[_on_board(key, size)] += getattr(counts, key)
+        return dict(found)
+
+    def keep_boards_apart(self, board_size: int) -> None:
+        """As `Intake.keep_boards_apart`."""
+        if not self.selfplay.boards:
+            then = {key: self.tallies_then.get(key, 0) for key in _TALLIES}
+            self.tallies_then |= {_on_board(key, board_size): then[key] for key in then}
+        self.selfplay.keep_boards_apart(board_size)
+        self.holdout.keep_boards_apart(board_size)
 
     def fresh(self, key: str) -> float:
         """How much a tally has grown since the newest generation."""
-        return self.tallies()[key] - self.tallies_then.get(key, 0)
+        return self.tallies().get(key, 0) - self.tallies_then.get(key, 0)
 
     def totals(self) -> Metrics:
         """The figures that the loop reports, for the whole run."""
-        counts = {key: self.tallies()[key] for key in ("games", "positions", "evaluations")}
+        counts = {key: self.tallies()[key] for key in _TOTALS}
         return metrics.named(
             {"generation": self.generation, **counts, "seconds": round(self.seconds, 2)}
         )
@@ -114,16 +131,41 @@ class LoopState:
         spent = {work: round(total, 2) for work, total in self.spent.items()}
         losses = {name: total / self.fresh_steps for name, total in self.loss_sums.items()}
         self.line |= metrics.named(spent, "{}_seconds") | metrics.named(losses)
-        if games := self.fresh("games"):
-            self.line["game_length"] = self.fresh("moves") / games
-            self.line["black_win_share"] = self.fresh("black_points") / games
-            self.line["short_game_share"] = self.fresh("short") / games
-            if "resign_threshold" in figures:
-                self.line["resigned_share"] = self.fresh("resigned") / games
-        if checksums := self.selfplay.checksums:
-            self.line["duplicate_share"] = 1 - len(set(checksums)) / len(checksums)
-            counts = collections.Counter(self.selfplay.first_moves)
-            self.line["first_moves"] = [counts[action] for action in range(board_size**2 + 1)]
-        for intake in (self.selfplay, self.holdout):
-            intake.first_moves, intake.checksums = [], []
+        self.line |= self._fresh_games(None)
+        if "resign_threshold" in figures and self.fresh("games"):
+            self.line["resigned_share"] = self.fresh("resigned") / self.fresh("games")
+        for name, board in self.line.get("boards", {}).items():
+            size = int(name)
+            board |= metrics.named({key: self._tally(key, size) for key in _TOTALS})
+            board |= self._fresh_games(size) | self._first_moves(size)
+        self.line |= self._first_moves(board_size)
+        self.selfplay.forget_fresh_games()
+        self.holdout.forget_fresh_games()
         self.tallies_then, self.fresh_steps, self.loss_sums = self.tallies(), 0, {}
+
+    def _tally(self, key: str, board_size: int) -> float:
+        return self.tallies().get(_on_board(key, board_size), 0)
+
+    def _fresh_games(self, board_size: int | None) -> Metrics:
+        """Figures of the games since the newest generation, on one board or on all."""
+        fresh = {key: self.fresh(_on_board(key, board_size)) for key in _TALLIES}
+        intake = self.selfplay.on_board(board_size) if board_size else self.selfplay
+        figures: Metrics = {}
+        if games := fresh["games"]:
+            figures["game_length"] = fresh["moves"] / games
+            figures["black_win_share"] = fresh["black_points"] / games
+            figures["short_game_share"] = fresh["short"] / games
+        if intake.checksums:
+            figures["duplicate_share"] = 1 - len(set(intake.checksums)) / len(intake.checksums)
+        return figures
+
+    def _first_moves(self, board_size: int) -> Metrics:
+        intake = self.selfplay.on_board(board_size) if self.selfplay.boards else self.selfplay
+        counts = collections.Counter(intake.first_moves)
+        actions = range(board_size**2 + 1)
+        return {"first_moves": [counts[action] for action in actions]} if counts else {}
+
+
+def _on_board(key: str, board_size: int | str | None) -> str:
+    """The name of a tally for one board. With None it is that for all."""
+    return f"{key}@{board_size}" if board_size else key

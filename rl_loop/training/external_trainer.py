@@ -12,13 +12,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dual_net import checkpoint
+from dual_net import batching, checkpoint
 from flags import configs
 from minigo import files
 from minigo.architecture import NetworkConfig
 from preprocessing import chunks
 from preprocessing.config import AS_RECORDED
-from preprocessing.schema import Examples, Shape
+from preprocessing.schema import Examples
 from rl_loop.config import LoopConfig
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.training import other_python
@@ -71,6 +71,7 @@ class ExternalTrainer:
     ) -> None:
         self.estimator = estimator
         self.batch_size = interpreter.plan["effective_batch_size"]
+        self.batches_on_a_board = batching.steps_on_a_board(interpreter.plan["iterations_per_loop"])
         self.learning_rate = estimator.learning_rate
         self._interpreter = interpreter
         self._should_stop = should_stop
@@ -100,13 +101,14 @@ class ExternalTrainer:
 
         with self._interpreter.scratch() as folder:
             batches = (sample(self.batch_size) for _ in range(steps))
-            chunks.write(batches, Shape.of(network), folder / "chunk")
+            chunks.write_by_board(batches, network.input_features, folder / "chunk")
             checkpoint.save(self.estimator.state(), folder)
             # With no step count it makes one pass, and scales nothing.
             arguments = [
                 str(folder / "chunk"),
                 f"--work_dir={folder}",
                 "--keep_checkpoint_max=1",
+                f"--board_sizes={','.join(map(str, self.estimator.board_sizes))}",
                 f"--run_progress={progress()}",
                 *self._first_time,
                 f"--summary_steps={config.summaries.summary_steps}",

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Protocol
 
 import dual_net
-from dual_net import custom_file, entry_points
+from dual_net import batching, custom_file, entry_points
 from dual_net.config import DeviceConfig, EstimatorConfig
 from dual_net.devices import cpu, gpu, tpu
 from dual_net.devices.plan import Plan
@@ -33,6 +33,7 @@ class Trainer(Appetite, Protocol):
     """Whatever makes the loop's steps."""
 
     estimator: "Estimator"  # holds the state, whoever makes the steps
+    batches_on_a_board: int  # how many of those that it samples should have one size in a row
 
     @property
     def learning_rate(self) -> float: ...
@@ -49,7 +50,10 @@ class TrainerStarter(Protocol):
     def untrained(self, network: NetworkConfig) -> Model: ...
 
     def start(
-        self, network: NetworkConfig, should_stop: Callable[[], bool]
+        self,
+        network: NetworkConfig,
+        should_stop: Callable[[], bool],
+        board_sizes: tuple[int, ...] = (),
     ) -> contextlib.AbstractContextManager[Trainer]: ...
 
 
@@ -65,6 +69,8 @@ class OwnTrainer:
         self.estimator = estimator
         self.batch_size = estimator.plan.effective_batch_size
         self.steps_per_turn: float = steps_per_turn(estimator.plan.steps_per_execution)
+        steps = batching.steps_on_a_board(estimator.plan.steps_per_execution)
+        self.batches_on_a_board = steps * estimator.plan.replicas
         self._rate, self._hooks = watchers
         self._should_stop = should_stop
 
@@ -147,7 +153,12 @@ class TrainingSetup:
         return entry_points.untrained(network, self._config.seed or None, self.code.trunk)
 
     @contextlib.contextmanager
-    def start(self, network: NetworkConfig, should_stop: Callable[[], bool]) -> Iterator[Trainer]:
+    def start(
+        self,
+        network: NetworkConfig,
+        should_stop: Callable[[], bool],
+        board_sizes: tuple[int, ...] = (),
+    ) -> Iterator[Trainer]:
         run, config = self._run, self._config
         estimator = dual_net.get_estimator(
             EstimatorConfig(
@@ -159,6 +170,7 @@ class TrainingSetup:
                 keep_checkpoint_max=config.storage.keep_checkpoint_max,
                 trunk=self.code.trunk,
                 extra_loss=self.code.extra_loss,
+                board_sizes=board_sizes,
             ),
             self._plan,
         )

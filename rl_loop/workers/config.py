@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from dual_net.config import DeviceConfig
 from dual_net.custom_file import CustomFile
+from minigo import board_mix
+from minigo.board_mix import BoardMix
 from minigo.config import SearchConfig, SelfPlayConfig
 from preprocessing.config import BigtableConfig
 
@@ -35,6 +37,13 @@ class ProducerConfig:
     run_dir: str | None = None  # the run that it writes into, which it must never make anew
     precision: str = DeviceConfig.precision  # on the CPU
     has_custom_trunk: bool = False
+    board_sizes: str = board_mix.NONE  # one mix
+    follows_boards: bool = False  # those of its `PlayOrders`; for endless play only
+
+    @property
+    def mix(self) -> BoardMix:
+        mixes = board_mix.parse(self.board_sizes)
+        return mixes[0] if mixes else BoardMix.single(self.selfplay.board_size)
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

@@ -5,13 +5,13 @@ import concurrent.futures
 import numpy as np
 
 from minigo.game import TrainingGame
+from minigo.mixed_selfplay import MixedSelfPlay
 from minigo.search import batch
-from minigo.selfplay import SelfPlay
 from rl_loop import hardware
 from rl_loop.workers.config import ProducerConfig
 
 # A group, and the step that it is taking.
-GroupMove = tuple[SelfPlay, concurrent.futures.Future[list[TrainingGame]]]
+GroupMove = tuple[MixedSelfPlay, concurrent.futures.Future[list[TrainingGame]]]
 
 
 def search_threads(config: ProducerConfig, workers: int | None = None) -> int:
@@ -22,12 +22,12 @@ def search_threads(config: ProducerConfig, workers: int | None = None) -> int:
     return hardware.selfplay_threads(games // config.selfplay.parallel_games, workers)
 
 
-def new_groups(config: ProducerConfig, rng: np.random.Generator) -> list[SelfPlay]:
+def new_groups(config: ProducerConfig, rng: np.random.Generator) -> list[MixedSelfPlay]:
     """One for each search thread that has games to play."""
     threads, total = search_threads(config), config.num_games
     shares = [total and len(range(index, total, threads)) for index in range(threads)]
     return [
-        SelfPlay(config.selfplay, config.search, own_rng, share)
+        MixedSelfPlay(config.selfplay, config.mix, config.search, own_rng, share)
         for share, own_rng in zip(shares, rng.spawn(threads), strict=True)
         if share != 0
     ]

@@ -52,6 +52,7 @@ class Handout:
         orders = PlayOrders(
             num_readouts=self._config.search.num_readouts,
             resign_threshold=self._resign_threshold() if self._resigns else None,
+            board_sizes=str(self._config.mix),
         )
         data = model_file.dumps(orders.attached_to(model))
         files.publish(self._run.selfplay_weights, data)

@@ -22,8 +22,8 @@ from dual_net.config import DeviceConfig
 from minigo import errors, resignation, warmup
 from minigo.game import TrainingGame
 from minigo.inference.integer.evaluator import IntegerEvaluator
+from minigo.mixed_selfplay import MixedSelfPlay
 from minigo.model_file import Model
-from minigo.selfplay import SelfPlay
 from rl_loop.evaluation.evaluators import EvaluatorFactory, EvaluatorMaker
 from rl_loop.workers.config import ProducerConfig
 from rl_loop.workers.groups import GroupMove, new_groups, search_threads, take_next
@@ -36,6 +36,7 @@ MAX_BACKLOG = 16
 # However fast the trainer is, a worker spends at most this share of its time on finding scales.
 _CALIBRATION_SHARE = 0.02
 READOUTS_KEY = "num_readouts"  # in the weights that a loop hands out
+_BOARDS_KEY = "board_sizes"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +49,7 @@ class PlayOrders:
 
     num_readouts: int | None = None
     resign_threshold: float | None = None
+    board_sizes: str | None = None  # one mix
 
     @classmethod
     def of(cls, model: Model) -> Self:
@@ -56,10 +58,15 @@ class PlayOrders:
         return cls(
             num_readouts=None if readouts is None else int(readouts),
             resign_threshold=None if threshold is None else float(threshold),
+            board_sizes=model.extra_metadata.get(_BOARDS_KEY),
         )
 
     def attached_to(self, model: Model) -> Model:
-        values = {READOUTS_KEY: self.num_readouts, resignation.METADATA_KEY: self.resign_threshold}
+        values = {
+            READOUTS_KEY: self.num_readouts,
+            resignation.METADATA_KEY: self.resign_threshold,
+            _BOARDS_KEY: self.board_sizes,
+        }
         metadata = {key: str(value) for key, value in values.items() if value is not None}
         return dataclasses.replace(model, extra_metadata=metadata)
 
@@ -151,17 +158,18 @@ class _ModelFollower:
         self._model: Model | None = None
         self._kept_until = 0.0
         self._config, self._rng = config, rng
-        self._search = config.search
+        self._search, self._mix = config.search, config.mix
         self.resign_threshold = config.search.resign_threshold
 
-    def next_move(self, group: SelfPlay, pool: concurrent.futures.Executor) -> GroupMove:
+    def next_move(self, group: MixedSelfPlay, pool: concurrent.futures.Executor) -> GroupMove:
         """Starts a step, with the latest weights and the settings that came with them."""
         if time.monotonic() >= self._kept_until:
             model = self._supervisor.latest_model()
             if model is not self._model:
                 self._take(model)
-        if group.readouts != self._search.num_readouts:  # It needs other trees, and starts anew.
-            group = SelfPlay(self._config.selfplay, self._search, self._rng.spawn(1)[0])
+        if (group.readouts, group.mix) != (self._search.num_readouts, self._mix):
+            rng = self._rng.spawn(1)[0]  # It needs other trees, and starts anew.
+            group = MixedSelfPlay(self._config.selfplay, self._mix, self._search, rng)
         group.resign_threshold = self.resign_threshold
         return group, pool.submit(group.step, self._evaluator, f"minigo, step {self._step}")
 
@@ -170,7 +178,7 @@ class _ModelFollower:
         self._evaluator = evaluator = self._make_evaluator(model)
         self._follow(PlayOrders.of(model))
         if isinstance(evaluator, IntegerEvaluator):
-            seconds = evaluator.calibration_seconds(self._config.selfplay.board_size)
+            seconds = sum(map(evaluator.calibration_seconds, self._mix.sizes))
             self._kept_until = time.monotonic() + seconds / _CALIBRATION_SHARE
 
     def _follow(self, orders: PlayOrders) -> None:
@@ -178,31 +186,51 @@ class _ModelFollower:
         self.resign_threshold = own if orders.resign_threshold is None else orders.resign_threshold
         if self._config.follows_readouts and orders.num_readouts is not None:
             self._search = dataclasses.replace(self._search, num_readouts=orders.num_readouts)
+        if self._config.follows_boards and orders.board_sizes is not None:
+            self._mix = dataclasses.replace(self._config, board_sizes=orders.board_sizes).mix
 
 
 class _Outbox:
-    """Publishes shards in order, on a thread, so that play goes on meanwhile."""
+    """Gathers games into shards, and publishes those on a thread, so that play goes on."""
 
     def __init__(
-        self, publisher: Publisher, supervisor: Supervisor, follower: _ModelFollower
+        self,
+        publisher: Publisher,
+        supervisor: Supervisor,
+        follower: _ModelFollower,
+        games_per_shard: int,
     ) -> None:
+        self._games_per_shard = games_per_shard
         self._follower = follower
         self._publisher = publisher
         self._supervisor = supervisor
         self._thread = concurrent.futures.ThreadPoolExecutor(1)
         self._backlog: collections.deque[concurrent.futures.Future[None]] = collections.deque()
         self._output = Output()
-        self._started = self.last_sent = time.monotonic()
+        self._started = time.monotonic()
+        # By board size, since a shard holds only one.
+        self._gathered: dict[int, list[TrainingGame]] = collections.defaultdict(list)
+        self._last_sent: dict[int, float] = collections.defaultdict(lambda: self._started)
 
     @property
     def shards(self) -> int:
         """Those that are published. The allowance counts these, so an outage does not use it."""
         return self._output.shards
 
-    def send(self, games: list[TrainingGame]) -> None:
+    def add(self, finished: list[TrainingGame], are_last: bool = False) -> None:
+        """Sends each shard that is full, and those that are late."""
+        for played in finished:
+            self._gathered[played.game.board_size].append(played)
+        for size, games in self._gathered.items():
+            is_late = are_last or time.monotonic() - self._last_sent[size] > _MAX_SHARD_SECONDS
+            while len(games) >= (1 if is_late else self._games_per_shard):
+                self.send(games[: self._games_per_shard])
+                del games[: self._games_per_shard]
+                self._last_sent[size] = time.monotonic()
+
+    def send(self, shard: list[TrainingGame]) -> None:
         self.wait(until=MAX_BACKLOG - 1)
-        self._backlog.append(self._thread.submit(self._publish, games))
-        self.last_sent = time.monotonic()
+        self._backlog.append(self._thread.submit(self._publish, shard))
 
     def wait(self, until: int) -> None:
         """Waits for the backlog to fall to `until`, and raises what went wrong with any of it."""
@@ -248,22 +276,17 @@ def produce(
     rng = np.random.default_rng(config.seed)
     follower = _ModelFollower(config, supervisor, rng, make_evaluator)
     groups = new_groups(config, rng)
-    outbox = _Outbox(Publisher(config, name, rng, supervisor.publish), supervisor, follower)
-    finished: list[TrainingGame] = []
+    publisher = Publisher(config, name, rng, supervisor.publish)
+    outbox = _Outbox(publisher, supervisor, follower, config.games_per_shard)
     with concurrent.futures.ThreadPoolExecutor(len(groups)) as pool, contextlib.closing(outbox):
         moves = [follower.next_move(group, pool) for group in groups]
         while moves:
             group, move = take_next(moves, in_turn=config.seed is not None)
-            finished += move.result()
-            is_late = time.monotonic() - outbox.last_sent > _MAX_SHARD_SECONDS
-            while len(finished) >= (1 if is_late else config.games_per_shard):
-                outbox.send(finished[: config.games_per_shard])
-                del finished[: config.games_per_shard]
+            outbox.add(move.result())
             outbox.wait(until=MAX_BACKLOG)
             if not group.done and supervisor.may_continue(outbox.shards):
                 moves.append(follower.next_move(group, pool))
-        if finished:
-            outbox.send(finished)
+        outbox.add([], are_last=True)
         outbox.wait(until=0)
 
 

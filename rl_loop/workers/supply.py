@@ -7,11 +7,11 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 
-from minigo import files
+from minigo import board_mix, files
 from preprocessing.config import WindowConfig
 from preprocessing.file_queue import QueueReader
+from preprocessing.mixed_window import MixedWindow
 from preprocessing.schema import Examples, Shape
-from preprocessing.window import ReplayWindow
 from rl_loop import console, pacing
 from rl_loop.background.lane import Lane
 from rl_loop.background.read_ahead import ReadAhead
@@ -60,8 +60,8 @@ class GameSupply:
     _has_warned: bool = False
 
     @property
-    def window(self) -> ReplayWindow:
-        return self.training.replay.window
+    def windows(self) -> MixedWindow:
+        return self.training.replay.windows
 
     def check(self) -> None:
         """Replaces dead workers. Raises if they cannot play, or if the disk is nearly full."""
@@ -75,7 +75,7 @@ class GameSupply:
         with self._timing():
             while self.holdout.take():
                 pass
-            while pacer.wants_games(trainer, len(self.window)) and (positions := self._take()):
+            while pacer.wants_games(trainer, len(self.windows)) and (positions := self._take()):
                 pacer.earn(positions)
         self.backlog = self.training.backlog()
         self.workers.keep_pace(self.backlog, pacer.lead_now(trainer))
@@ -102,8 +102,11 @@ class GameSupply:
     def expect(self, games: int) -> None:
         self.chores.submit(functools.partial(self.show_wanted, games))
 
-    def held_out(self) -> Examples:
-        return self.holdout.replay.window.newest(_HOLDOUT_EXAMPLES)
+    def held_out(self) -> dict[int, Examples]:
+        """The newest such positions of each board that has any. Larger boards give fewer."""
+        windows = self.holdout.replay.windows.by_board
+        counts = {size: _HOLDOUT_EXAMPLES * min(windows) ** 2 // size**2 for size in windows}
+        return {size: each.newest(counts[size]) for size, each in windows.items() if len(each)}
 
     def stop(self) -> None:
         """Ends the workers and counts their last games, so that the totals match the files.
@@ -154,6 +157,8 @@ def started(
     count = config.workers if pacing.progress(config, state) < 1 else 0
     orders, pace = [_orders(run, config)] * count, Pace(pacer.first_lead, _WORKER_NICENESS)
     shape, is_over = Shape.of(config.network), threading.Event()
+    if config.stage_mix:
+        state.keep_boards_apart(shape.board_size)
 
     def warn(message: str) -> None:
         files.require_unmoved(run.root)  # Then its shards are not damaged, and none is skipped.
@@ -169,9 +174,11 @@ def started(
             workers = enter(start_workers(orders, pace))
         else:
             workers = enter(launch.start(orders, config.gpus, config.ray, pace))
-        training = Replay(source.reader, state.selfplay, config.window, shape, warn)
+        training = Replay(
+            source.reader, state.selfplay, config.window, shape, warn, config.stage_mix
+        )
         held_out = QueueReader(run.holdout, state.holdout.cursor)
-        holdout = Replay(held_out, state.holdout, _HOLDOUT_WINDOW, shape, warn)
+        holdout = Replay(held_out, state.holdout, _HOLDOUT_WINDOW, shape, warn, config.stage_mix)
         games = GameSupply(
             workers=workers,
             training=enter(ReadAhead(training)),
@@ -206,4 +213,5 @@ def _orders(run: RunDirectory, config: LoopConfig) -> ProducerConfig:
         has_custom_trunk=bool(config.network.custom_trunk),
         run_dir=str(run.root),
         precision=config.device.precision,
+        board_sizes=str(config.stage_mix or board_mix.NONE),
     )

@@ -1,5 +1,6 @@
 """The loop with each kind of queue and of workers. Ray runs in other processes, on loopback."""
 
+import collections
 import contextlib
 import importlib.util
 import json
@@ -8,14 +9,25 @@ import secrets
 import shutil
 import sys
 
+import psutil
 import pytest
 
+from dual_net import checkpoint
 from minigo import model_file
 from minigo.match.score import Score
 from preprocessing import shards
 from rl_loop.run.run_directory import RunDirectory
 from tests.cluster.test_bigtable_training import started
-from tests.helpers import MINIGO, ROOT, replay_sgf, require, run_json, run_process, wait_until
+from tests.helpers import (
+    MINIGO,
+    ROOT,
+    is_gone,
+    replay_sgf,
+    require,
+    run_json,
+    run_process,
+    wait_until,
+)
 from tests.rl_loop.test_evaluate import engine
 
 
@@ -34,8 +46,7 @@ def ids_in(*folders):
     return [game.game_id for path in paths for game in shards.read(path).games]
 
 
-@pytest.mark.parametrize("workers", ["processes", "ray"])
-@pytest.mark.parametrize("queue", ["files", "bigtable"])
+@pytest.mark.parametrize(("queue", "workers"), [("files", "ray"), ("bigtable", "processes")])
 def test_a_tiny_loop_completes(request, commands, run, queue, workers):
     flags = ["loop", f"--base_dir={run.root}", "--preset=tiny", "--iterations=2", "--workers=2"]
     if queue == "bigtable":
@@ -57,11 +68,50 @@ def test_a_tiny_loop_completes(request, commands, run, queue, workers):
     assert Score.of(run.read_metrics()[-1]["matches"][0]).games in range(8, 1010, 2)
     assert [replay_sgf(path.read_bytes()) for path in run.sgf.rglob("*.sgf")]
 
-    if (queue, workers) == ("bigtable", "processes"):
+    if queue == "bigtable":
         window = run.read_metrics()[-1]["window"]
         result = commands.json("loop", f"--base_dir={run.root}", "--iterations=3")
         assert f"with {window:,} positions in the window" in commands.out
         assert result["games"] == len(table.game_ids()) + len(ids_in(run.holdout))
+
+
+@pytest.mark.parametrize(
+    ("queue", "workers"), [("files", "processes"), ("bigtable", "processes"), ("bigtable", "ray")]
+)
+def test_a_loop_on_several_boards_is_killed_and_goes_on(request, run, queue, workers):
+    flags = ["loop", f"--base_dir={run.root}", "--preset=tiny", "--board_sizes=5:2,7/5,6,7@90"]
+    flags += ["--workers=2", "--fair_komi", "--handicap_pct=0.2", "--odd_opening_pct=0.3"]
+    table = request.getfixturevalue("table") if queue == "bigtable" else None
+    flags += table.flags if table else []
+    if workers == "ray":
+        request.getfixturevalue("ray")
+        flags.append("--ray_address=local")
+
+    with started(*MINIGO, *flags) as loop:
+        wait_until(lambda: len(run.read_metrics()) >= 3 or loop.poll() is not None)
+        assert loop.poll() is None, loop.stderr.read()
+        everyone = psutil.Process(loop.pid).children(recursive=True)
+        loop.kill()
+        wait_until(lambda: all(map(is_gone, everyone)), seconds=60)
+    history, stored = run.read_metrics(), checkpoint.load(run.work_dir)
+    last = stored.notes["loop"]["generation"] + 2
+    done = run_process("loop", f"--base_dir={run.root}", f"--iterations={last}", "--json")
+    assert (done.returncode, done.stderr) == (0, "")
+    result, lines = json.loads(done.stdout.splitlines()[-1]), run.read_metrics()
+
+    assert f"with {stored.notes['loop']['line']['window']:,} positions in the window" in done.stdout
+    assert lines[: len(history)] == history
+    assert [list(lines[at]["boards"]) for at in (0, -1)] == [["5", "7"], ["5", "6", "7"]]
+    assert model_file.load(run.model(last)).board_sizes == (5, 6, 7)
+    assert list(result["boards"]) == ["5", "6", "7"]
+    found = [shards.read(path) for path in run.root.rglob("*.zz")]
+    if table:
+        reader = table.reader()
+        found += [x for games in iter(reader.take, None) for x in reader.read_each_shape(games)]
+    games = {game.game_id: shard.shape.board_size for shard in found for game in shard.games}
+    assert result["games"] == len(games) == sum(len(shard.games) for shard in found)
+    counted = {int(size): board["games"] for size, board in lines[-1]["boards"].items()}
+    assert counted == collections.Counter(games.values())
 
 
 def test_bouts_on_ray_play_as_they_do_here_and_a_faulty_engine_gets_one_line(ray, commands):

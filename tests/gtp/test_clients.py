@@ -49,6 +49,7 @@ def test_lizzie(process):
     assert gtp.raw("8 time_settings 0 1 1") == "=8 "
     log, reply = gtp.raw("9 genmove W").split("\n")
     assert not re.match(r"[=?]|info|play|.* -> ", log)
+    assert "trained on 9x9 and not on 19x19" in log
     assert re.fullmatch(f"=9 {MOVE}", reply)
     gtp.write("10 lz-analyze 10")
     gtp.process.stdin.close()
@@ -57,7 +58,7 @@ def test_lizzie(process):
 
 
 def test_gogui_and_twogtp(process):
-    gtp = process("--num_readouts=20")
+    gtp = process("--num_readouts=20", "--verbose=0", stderr=subprocess.PIPE)
     assert "gogui-interrupt" in gtp("protocol_version", "name", "version", "list_commands")
     for entry in gtp("gogui-analyze_commands").split("\n"):
         gtp(entry.split("/")[2])
@@ -66,6 +67,9 @@ def test_gogui_and_twogtp(process):
         assert re.fullmatch(MOVE, gtp("time_left W 299 0", "genmove W"))
         assert re.fullmatch(r"[BW]\+[\d.]+", gtp("final_status_list dead", "final_score"))
         assert float(gtp("undo", "cputime")) > 0
+    gtp("boardsize 7", "quit")
+    (warning,) = gtp.process.stderr.read().decode().splitlines()
+    assert "trained on 9x9 and not on 7x7" in warning
 
 
 def test_kgs(process):

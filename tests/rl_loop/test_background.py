@@ -11,12 +11,13 @@ import pytest
 
 from flags.settings import Settings
 from minigo import files, model_file
+from minigo.board_mix import BoardMix
 from minigo.errors import NewerFormatError
 from preprocessing import schema, shards
 from preprocessing.config import WindowConfig
 from preprocessing.file_queue import QueueReader, QueueWriter
+from preprocessing.mixed_window import MixedWindow
 from preprocessing.schema import Shape
-from preprocessing.window import ReplayWindow
 from rl_loop import loop
 from rl_loop.background import read_ahead
 from rl_loop.background.lane import Lane
@@ -101,9 +102,10 @@ def test_a_turns_batches_are_drawn_during_the_last_only_if_asked(examples, ahead
         for _ in range(10):
             window.add(examples._replace(score=np.full_like(examples.score, score)))
 
-    window = ReplayWindow(WindowConfig(window_scale=50), SHAPE)
+    windows = MixedWindow(WindowConfig(window_scale=50), SHAPE, BoardMix.single(5), {})
+    window = windows.by_board[5]
     with Lane("test") as lane:
-        sampler = Sampler(window, np.random.default_rng(0), lane)
+        sampler = Sampler(windows, np.random.default_rng(0), lane, batches_on_a_board=4)
         fill(1)
         sampler.sample(8)
         sampler.begin_turn(examples_in_next=ahead)

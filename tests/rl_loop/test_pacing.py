@@ -34,7 +34,7 @@ class Queue:
 
     def __init__(self, world, shards_per_second, can_pause):
         self._world, self._rate, self._can_pause = world, shards_per_second, can_pause
-        self.replay, self.workers, self.window = self, [None], []
+        self.replay, self.workers, self.windows = self, [None], []
         self.waiting, self.longest, self._allowed, self._partial = 0, 0, math.inf, 0.0
 
     def play(self, seconds):
@@ -50,7 +50,7 @@ class Queue:
         self.waiting -= 1
         self._world.state.selfplay.games += GAMES_IN_A_SHARD
         self._world.state.selfplay.positions += GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
-        self.window += [None] * GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
+        self.windows += [None] * GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
         return GAMES_IN_A_SHARD * POSITIONS_IN_A_GAME
 
     def take_rest(self, most_shards):
@@ -114,6 +114,7 @@ class World:
             training=SimpleNamespace(train_threads=1),
             catch_up_threads=2,
             stages=(),
+            board_mixes=(),
         )
         self.now, self.lines = 1000.0, []
         self.state = LoopState(seconds=seconds)

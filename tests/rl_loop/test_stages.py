@@ -49,7 +49,7 @@ def test_a_run_grows_keeps_its_window_and_goes_on_as_the_larger_network(
 def test_a_preset_that_grows_has_a_stage_from_the_first_game(preset):
     settings = Settings("loop", loop_command.FLAGS, [f"--preset={preset}"])
     starts = [stage.games for stage in loop_command.build_config(settings).stages]
-    assert starts[:1] == ([0] if preset in ("9x9", "19x19") else [])
+    assert starts[:1] == ([0] if preset in ("9x9", "13x13", "19x19", "all") else [])
 
 
 @pytest.mark.parametrize("again", [[], ["--preset=19x19"]])

@@ -136,5 +136,5 @@ def test_a_worker_skips_weights_that_come_too_fast_to_find_scales_for(
             seconds,
             functools.partial(dataclasses.replace, model, step=step),
         )
-        follower.next_move(types.SimpleNamespace(readouts=2, step=None), pool)
+        follower.next_move(types.SimpleNamespace(readouts=2, mix=config.mix, step=None), pool)
     assert steps == taken

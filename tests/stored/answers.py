@@ -5,8 +5,8 @@ import numpy as np
 from minigo.go.position import Position
 
 
-def assert_same_answer(evaluator, moves, expected):
-    position = Position(5)
+def assert_same_answer(evaluator, moves, expected, board_size=5):
+    position = Position(board_size)
     for action in moves:
         position.play(action)
     answer = evaluator.evaluate(position.planes(evaluator.input_features)[None], [7.5])

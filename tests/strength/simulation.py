@@ -62,6 +62,7 @@ class SimulatedRun:
             training=types.SimpleNamespace(train_threads=1),
             workers=2,
             minutes=10,
+            stage_mix=None,
         )
         self._judge = Judge(None, loop, self, rng, clock=lambda: 0.0)
         self._judge._has = lambda generation: True

@@ -45,7 +45,7 @@ class IntegerEvaluator(CpuEvaluator):
         self, model: Model, announce: Callable[[str], None] = lambda message: None
     ) -> None:
         super().__init__(model)
-        self._weights = architecture.folded_weights(model.weights)
+        self._model = model
         self._announce = announce
         self._calibrating = threading.Lock()
         self._calibrated = functools.cache(self._calibrate)
@@ -79,14 +79,14 @@ class IntegerEvaluator(CpuEvaluator):
             return self._calibrated(size)
 
     def _calibrate(self, size: int) -> Program | None:
-        self.config.on_board(size)
+        weights = architecture.folded_weights(self._model.on_board(size).weights)
         planes, komi = samples.on_board(size, self.input_features)
         checked = int(_CHECKED_SHARE * len(komi))
         with np.errstate(all="ignore"):  # A diverged model fails the check below.
-            survey = forward.pack_layers(self._with_surveys(), self._weights, tiles.for_board(size))
+            survey = forward.pack_layers(self._with_surveys(), weights, tiles.for_board(size))
             self._run(survey, planes[checked:], komi[checked:])
             description = self._with_rounding(survey)
-            program = forward.pack_layers(description, self._weights, tiles.THREE)
+            program = forward.pack_layers(description, weights, tiles.THREE)
             errors = rounding_errors(
                 exact=self._run(survey, planes[:checked], komi[:checked]).decode(),
                 rounded=self._run(program, planes[:checked], komi[:checked], True).decode(),

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
+from dual_net import batching
 from dual_net.checkpoint import Checkpoint
 from dual_net.config import EstimatorConfig
 from minigo import model_file
@@ -63,6 +64,7 @@ class StandInTrainer:
         self.estimator = _Estimator(own, examples_per_second)
         self.batch_size = config.training.train_batch_size
         self.steps_per_turn: float = steps_per_turn(steps_per_call=1)
+        self.batches_on_a_board = batching.steps_on_a_board(steps_per_call=1)
         self._speed = examples_per_second
         self._after_turn = after_turn
 
@@ -73,7 +75,12 @@ class StandInTrainer:
         return self.estimator.model()
 
     @contextlib.contextmanager
-    def start(self, network: NetworkConfig, should_stop: Callable[[], bool]) -> Iterator[Trainer]:
+    def start(
+        self,
+        network: NetworkConfig,
+        should_stop: Callable[[], bool],
+        board_sizes: tuple[int, ...] = (),
+    ) -> Iterator[Trainer]:
         yield cast(Trainer, self)
 
     def next_steps(self, affordable: int, made: int) -> int:
