@@ -13,6 +13,9 @@ simulated workers, with a stand-in trainer of --trainer_speed.
 
 `strength` runs the loop from zero for --minutes, and then plays each --anchor: by default GNU Go
 and KataGo, where they are installed. Flags after `--` go to the loop.
+
+`predictions` checks the lead of --load_file against komi, and its win rates against the results of
+--num_games of its own, at varied komi and handicap.
 """
 
 from typing import Any
@@ -27,7 +30,12 @@ from minigo.config import SearchConfig, SelfPlayConfig
 from minigo.errors import InputError
 from rl_loop import console, hardware
 from rl_loop.benchmarks import core_benchmarks
-from rl_loop.commands import benchmark_cluster, benchmark_device, benchmark_feeding
+from rl_loop.commands import (
+    benchmark_cluster,
+    benchmark_device,
+    benchmark_feeding,
+    benchmark_predictions,
+)
 from rl_loop.commands import benchmark_strength as strength
 from rl_loop.config import available_cores
 from rl_loop.evaluation.evaluators import on_cpu
@@ -41,7 +49,7 @@ _UNITS = {
     "train": "Examples",
 }
 
-ARGUMENTS = "inference|search|selfplay|train|graph|feeding|cluster|strength"
+ARGUMENTS = "inference|search|selfplay|train|graph|feeding|cluster|strength|predictions"
 FLAGS = (
     "benchmark_seconds",
     *fields_of(NetworkConfig),
@@ -57,6 +65,7 @@ FLAGS = (
     *benchmark_feeding.FLAGS,
     *benchmark_cluster.FLAGS,
     *strength.FLAGS,
+    *benchmark_predictions.FLAGS,
 )
 MAIN_FLAGS = (
     "benchmark_seconds",
@@ -86,6 +95,8 @@ def run(settings: Settings) -> dict[str, Any]:
         return benchmark_device.run(settings)
     if settings.use_tpu or settings.use_ipu:
         raise InputError("only `benchmark inference` and `train` run on a TPU or an IPU")
+    if name == "predictions":
+        return benchmark_predictions.run(settings)
     if name == "feeding":
         return benchmark_feeding.run(settings)
     if name in _UNITS:
