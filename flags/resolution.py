@@ -94,8 +94,11 @@ def _shared_registry() -> flags.FlagValues:
 
 
 def _for_a_stored_run(preset: Mapping[str, str]) -> dict[str, str]:
-    """A preset prefers a symmetric network, but its other flags suit the run's own as well."""
-    return dict(flag for flag in preset.items() if flag != ("architecture", "symmetric"))
+    """A preset's symmetric network and its first, smaller boards are for a run from zero."""
+    kept = dict(flag for flag in preset.items() if flag != ("architecture", "symmetric"))
+    if "board_sizes" in kept:
+        kept["board_sizes"] = board_mix.only_last(kept["board_sizes"])
+    return kept
 
 
 def _stage_readouts(

@@ -72,6 +72,11 @@ def parse(text: str) -> tuple[BoardMix, ...]:
     return mixes
 
 
+def only_last(text: str) -> str:
+    """`--board_sizes` without the mixes that lead up to its last."""
+    return text if text == NONE else str(parse(text)[-1])
+
+
 def reached(mixes: Sequence[BoardMix], games: float) -> BoardMix | None:
     """The mix that applies after so many games."""
     return next((mix for mix in reversed(mixes) if mix.games <= games), None)

@@ -117,6 +117,9 @@ def _prepare(settings: Settings, directory: RunDirectory) -> _Prepared:
         game_source.require_fit(config.bigtable, Shape.of(config.network), bool(config.board_mixes))
     setup = trainers.TrainingSetup(directory, config)
     setup.require_fit(model)
+    if setup.code.trunk:
+        settings = loop_settings.without_first_boards(settings)
+        config = dataclasses.replace(config, board_mixes=board_mix.parse(settings.board_sizes))
     if setup.code.trunk and config.stages:
         if settings.given("grow"):
             raise InputError("a network with a custom trunk cannot grow; drop --grow")

@@ -34,6 +34,8 @@ def fitted(settings: Settings, run: RunDirectory) -> tuple[Settings, Model | Non
         model = model_file.load(run.models)
         return _adopting_run(settings, run, model), model
     settings = _on_a_played_board(settings)
+    if settings.init_from or settings.architecture == "minigo":
+        settings = without_first_boards(settings)
     if path := settings.path("init_from"):
         model, owner = model_file.load(path), f"the model {path}"
         on_board = settings.given("board_size") or settings.given("preset")
@@ -50,6 +52,13 @@ def fitted(settings: Settings, run: RunDirectory) -> tuple[Settings, Model | Non
             model.step,
         )
     return settings, None
+
+
+def without_first_boards(settings: Settings) -> Settings:
+    """A preset's small boards are for a network that starts from zero, and is sure to fit them."""
+    if settings.given("board_sizes") or settings.stored:
+        return settings
+    return settings.with_values(board_sizes=board_mix.only_last(settings.board_sizes))
 
 
 def _on_a_played_board(settings: Settings) -> Settings:

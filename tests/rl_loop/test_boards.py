@@ -8,7 +8,7 @@ import pytest
 from flags.settings import Settings
 from minigo import board_mix, model_file
 from preprocessing import shards
-from rl_loop.commands import loop
+from rl_loop.commands import loop, loop_settings
 from rl_loop.run import metrics_file
 from rl_loop.run.run_directory import RunDirectory
 from tests.helpers import play_games
@@ -75,6 +75,26 @@ def test_a_loop_refuses_boards_that_cannot_be(commands, tmp_path, flags, cause):
 def test_a_given_board_or_komi_overrules_the_presets_variety(flags, boards, is_fair):
     config = loop.build_config(Settings("loop", loop.FLAGS, ["--preset=all", *flags]))
     assert (board_mix.all_sizes(config.board_mixes), config.selfplay.fair_komi) == (boards, is_fair)
+
+
+@pytest.mark.parametrize(
+    ("flags", "stored", "boards"),
+    [
+        ([], None, (7, 9, 13, 19)),
+        (["--init_from=bundled"], None, (19,)),
+        (["--init_from=bundled", "--board_sizes=13/19@9"], None, (13, 19)),
+        (["--architecture=minigo"], None, (19,)),
+        ([], "--preset=9x9 --board_size=19", (19,)),
+        ([], "--preset=19x19 --board_size=19", ()),
+    ],
+)
+def test_only_a_run_from_zero_takes_a_presets_small_boards(tmp_path, flags, stored, boards):
+    run = RunDirectory(tmp_path)
+    if stored:
+        run.write_flags(stored.replace(" ", "\n"))
+    given = Settings("loop", loop.FLAGS, ["--preset=19x19", *flags])
+    config = loop.build_config(loop_settings.fitted(given, run)[0])
+    assert board_mix.all_sizes(config.board_mixes) == boards
 
 
 def test_a_run_on_one_board_can_take_on_another_and_is_rated_on_both(commands, stored_run):
