@@ -45,6 +45,7 @@ class Engine:
     """A GTP engine: a `Session` behind text commands. The session explains `caps_readouts`.
 
     `warn` is told once of each board that is not among those that the model was `trained_on`.
+    `prepare` is told once of every board, before any move on it is asked for.
     """
 
     def __init__(
@@ -61,6 +62,7 @@ class Engine:
         log: Callable[[str], None] = lambda line: None,
         trained_on: Sequence[int] = (),
         warn: Callable[[str], None] = lambda line: None,
+        prepare: Callable[[int], object] = lambda board_size: None,
     ) -> None:
         self._connection = connection
         self._log = log
@@ -77,8 +79,9 @@ class Engine:
         self._game = self._session.game
         self._trained_on = tuple(trained_on) or (network.board_size,)
         self._warn = warn
-        self._familiar_boards = set(self._trained_on)
-        self._check_board()
+        self._prepare = prepare
+        self._boards_met: set[int] = set()
+        self._meet_board()
 
     def serve(self) -> None:
         """Answers commands until `quit` or the end of the input."""
@@ -108,9 +111,12 @@ class Engine:
     def _size(self) -> int:
         return self._session.board_size
 
-    def _check_board(self) -> None:
-        if self._size not in self._familiar_boards:
-            self._familiar_boards.add(self._size)
+    def _meet_board(self) -> None:
+        if self._size in self._boards_met:
+            return
+        self._boards_met.add(self._size)
+        self._prepare(self._size)
+        if self._size not in self._trained_on:
             self._warn(
                 f"the model was trained on {board_mix.names(self._trained_on)} and not on "
                 f"{board_mix.name(self._size)}, so it may play and count badly here"
@@ -159,7 +165,7 @@ class Engine:
         if size.startswith("-") or not is_square or not self._session.plays_on(lines):
             raise InputError("unacceptable size")
         self._session.new_game(lines)
-        self._check_board()
+        self._meet_board()
 
     @_command
     def clear_board(self) -> None:
@@ -209,7 +215,7 @@ class Engine:
         except InputError as error:
             self._log(f"cannot load {str(path)[:200]!r}: {error}")
             raise InputError("cannot load file") from None
-        self._check_board()
+        self._meet_board()
         return "black" if self._game.position().to_play == BLACK else "white"
 
     @_command

@@ -93,8 +93,11 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
     )
     evaluator = make_evaluator(model)
     place = evaluators.describe(gpus[:1], settings.precision, bool(network.custom_trunk))
-    # The first use compiles Keras's graph or finds the scales, and must not be on the clock.
-    evaluator.evaluate(Position(network.board_size).planes(network.input_features)[None])
+
+    def prepare(board_size: int) -> None:
+        """The first use compiles Keras's graph or finds the scales. No clock may run meanwhile."""
+        evaluator.evaluate(Position(board_size).planes(network.input_features)[None])
+
     # Not `sys.stdin`, which Python cannot shut down while a thread reads it.
     source = open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
     log = _MoveLog(first_remark=f"on {place}")
@@ -110,6 +113,7 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
         log=log.move if settings.verbose else lambda line: None,
         trained_on=model.board_sizes,
         warn=log.warn,
+        prepare=prepare,
     )
 
 

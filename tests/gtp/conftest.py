@@ -61,13 +61,23 @@ def start():
     """Starts engines on threads, which spares each a process."""
     with contextlib.ExitStack() as stack:
 
-        def start(network=NINE, readouts=64, resign_threshold=-0.95, evaluator=None, **config):
+        def start(
+            network=NINE, readouts=64, resign_threshold=-0.95, evaluator=None, hooks=(), **config
+        ):
             (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
             source, sink = os.fdopen(their_in, "rb"), os.fdopen(their_out, "w")
             evaluator = evaluator or CpuEvaluator(model_file.untrained(network, 0))
             search = SearchConfig(readouts, resign_threshold=resign_threshold)
             connection = Connection(source, sink)
-            engine = Engine(connection, evaluator, network, search, EngineConfig(**config), seed=1)
+            engine = Engine(
+                connection,
+                evaluator,
+                network,
+                search,
+                EngineConfig(**config),
+                seed=1,
+                **dict(hooks),
+            )
 
             def serve():
                 with sink:

@@ -187,3 +187,12 @@ def test_an_endless_analysis_stays_in_its_memory():
     assert sum(analysis.visits()) == analysis.readouts == analysis.root().visits - 1
     for action in analysis.candidates()[0].line:
         position.play(action)
+
+
+def test_each_board_is_prepared_once_and_only_an_untrained_one_is_warned_of(start):
+    prepared, warnings = [], []
+    gtp = start(hooks={"prepare": prepared.append, "warn": warnings.append, "trained_on": (9, 19)})
+    gtp("boardsize 19", "boardsize 13", "boardsize 19", "boardsize 13")
+    assert prepared == [9, 19, 13]
+    (warning,) = warnings
+    assert "trained on 9x9 and 19x19 and not on 13x13" in warning
