@@ -12,7 +12,7 @@ import pytest
 
 from minigo import model_file
 from preprocessing import shards
-from tests.helpers import MINIGO, ROOT, wait_until
+from tests.helpers import MINIGO, ROOT, play_games, wait_until
 
 TINY = ("--preset=tiny", "--min_fresh_games=20")
 
@@ -113,6 +113,15 @@ def test_train_waits_for_fresh_games_and_moves_the_watermark(commands, table, ga
     assert result["steps"] == 3 * sum(len(played.value) for played in games) // 32
     assert model_file.load(tmp_path / "m").step == result["steps"]
     assert queue.read_wait_cell() == 36 + 18
+
+
+def test_train_takes_a_table_of_two_boards_when_asked(commands, table, games, tmp_path):
+    table.open().put(games + play_games(6, size=7))
+    train = ("train", *table.flags, *TINY, "--nowait_for_fresh_games", "--steps_to_train=32")
+    assert "--board_sizes=5,7 takes all of them" in commands.refusal(*train)
+    commands.json(*train, "--board_sizes=5,7", f"--export_path={tmp_path / 'm'}")
+    weights = model_file.load(tmp_path / "m").weights
+    assert all(weights[f"stem_bn/moving_mean@{size}"].any() for size in (5, 7))
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,18 @@
 import pytest
 
 from minigo import model_file
+from preprocessing import shards
 from rl_loop.run.run_directory import RunDirectory
-from tests.helpers import CUSTOM, DOCTOR, ROOT, assert_healthy, require, run_json, run_process
+from tests.helpers import (
+    CUSTOM,
+    DOCTOR,
+    ROOT,
+    assert_healthy,
+    play_games,
+    require,
+    run_json,
+    run_process,
+)
 
 JAX = "--keras_backend=jax"
 GPU = ("--use_gpu", "--emulate_device", "--precision=float32", "--iterations_per_loop=3")
@@ -43,6 +53,17 @@ def test_a_tiny_loop_runs_on_an_emulated_gpu(jax, assert_learnt, tmp_path):
     assert_learnt(run)
     assert last["matches"]
     assert model_file.load(run.root).step == last["step"] == last["examples"] // 32
+
+
+@pytest.mark.usefixtures("_quick_jax")
+def test_two_replicas_train_on_two_boards(jax, shard, tmp_path):
+    shards.write_games(play_games(6, size=7), shard.with_name("large.tfrecord.zz"))
+    flags = ("--preset=tiny", "--board_sizes=5,7", "--steps_to_train=36", "--train_batch_size=4")
+    two = (JAX, *GPU, "--gpu_device_list=0,1")
+    run_json("train", shard.parent, *flags, *two, f"--export_path={tmp_path / 'm'}", **jax)
+    model = model_file.load(tmp_path / "m")
+    assert model.step == 36
+    assert all(model.weights[f"stem_bn/moving_mean@{size}"].any() for size in (5, 7))
 
 
 def test_two_replicas_make_the_update_that_tensorflow_makes(jax, twins, tmp_path):

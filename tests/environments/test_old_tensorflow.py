@@ -172,6 +172,19 @@ def test_a_loop_trains_there(commands, old_python, ipu_events, assert_learnt, tm
         assert model_file.load(run.root).step > second["step"]
 
 
+def test_a_loop_trains_two_boards_on_two_ipus_there(commands, old_python, ipu_events, tmp_path):
+    flags = ("--preset=tiny", "--board_sizes=5,7", "--workers=1", "--eval_share=0", *IPUS)
+    flags += ("--sample_reuse=4", f"--executable_cache_path={tmp_path}")
+    run = RunDirectory(tmp_path / "run")
+    commands.json(
+        "loop", f"--base_dir={run.root}", "--iterations=1", f"--trainer_python={old_python}", *flags
+    )
+    model = model_file.load(run.root)
+    assert model.step * 64 == run.read_metrics()[0]["examples"]
+    assert all(model.weights[f"stem_bn/moving_mean@{size}"].any() for size in (5, 7))
+    assert {fit["steps_per_call"] for fit in ipu_events("fit")} == {3}
+
+
 def test_minigos_architecture_trains_and_freezes_there(old, tmp_path):
     games = tmp_path / "games.tfrecord.zz"
     games.write_bytes(shards.dumps(play_games(4, input_features="agz")))
