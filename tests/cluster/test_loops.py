@@ -91,8 +91,10 @@ def test_a_loop_on_several_boards_is_killed_and_goes_on(request, run, queue, wor
         wait_until(lambda: len(run.read_metrics()) >= 3 or loop.poll() is not None)
         assert loop.poll() is None, loop.stderr.read()
         everyone = psutil.Process(loop.pid).children(recursive=True)
+        # Ray's own two agents wait a minute for their node to come back. They write nothing here.
+        ours = [x for x in everyone if is_gone(x) or not x.name().endswith("Agent")]
         loop.kill()
-        wait_until(lambda: all(map(is_gone, everyone)), seconds=60)
+        wait_until(lambda: all(map(is_gone, ours)), seconds=60)
     history, stored = run.read_metrics(), checkpoint.load(run.work_dir)
     last = stored.notes["loop"]["generation"] + 2
     done = run_process("loop", f"--base_dir={run.root}", f"--iterations={last}", "--json")

@@ -176,11 +176,12 @@ def test_a_loop_trains_two_boards_on_two_ipus_there(commands, old_python, ipu_ev
     flags = ("--preset=tiny", "--board_sizes=5,7", "--workers=1", "--eval_share=0", *IPUS)
     flags += ("--sample_reuse=4", f"--executable_cache_path={tmp_path}")
     run = RunDirectory(tmp_path / "run")
+    # The first generation's batches may all be drawn before a game on 7x7 has ended.
     commands.json(
-        "loop", f"--base_dir={run.root}", "--iterations=1", f"--trainer_python={old_python}", *flags
+        "loop", f"--base_dir={run.root}", "--iterations=3", f"--trainer_python={old_python}", *flags
     )
     model = model_file.load(run.root)
-    assert model.step * 64 == run.read_metrics()[0]["examples"]
+    assert model.step * 64 == run.read_metrics()[-1]["examples"]
     assert all(model.weights[f"stem_bn/moving_mean@{size}"].any() for size in (5, 7))
     assert {fit["steps_per_call"] for fit in ipu_events("fit")} == {3}
 
