@@ -13,14 +13,14 @@ import dataclasses
 import math
 import re
 import zlib
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
 from dual_net import compat, custom_file
 from dual_net.compat import keras
 from dual_net.config import TrunkFunction
-from minigo import model_file
+from minigo import board_mix, model_file
 from minigo.architecture import NetworkConfig
 from minigo.errors import CustomCodeError, DamagedFileError
 from minigo.layer_kinds import CUSTOM_PREFIX
@@ -133,13 +133,29 @@ def untrained(config: NetworkConfig, trunk: TrunkFunction, seed: int | None = No
     return Model(config, {**model_file.untrained(config, seed).weights, **weights})
 
 
+def _weight_shapes(trunk: TrunkFunction | None, config: NetworkConfig) -> dict[str, tuple]:
+    return {name: tuple(v.shape) for name, v in named_variables(build(trunk, config)).items()}
+
+
+def require_boards(trunk: TrunkFunction, config: NetworkConfig, board_sizes: Sequence[int]) -> None:
+    """Refuses a trunk that has other weights on one of these boards than on `config`'s."""
+    others = [size for size in board_sizes if size != config.board_size]
+    own = _weight_shapes(trunk, config) if others else {}
+    for size in others:
+        if _weight_shapes(trunk, config.on_board(size)) != own:
+            raise CustomCodeError(
+                f"the custom trunk has weights of other shapes on {board_mix.name(size)} than on "
+                f"{board_mix.name(config.board_size)}, so it can learn only one board"
+            )
+
+
 def require_fit(model: Model, trunk: TrunkFunction | None) -> None:
     """Refuses a model that has a custom trunk, unless `trunk` is the one that it was made with."""
     config = model.config
     if not config.custom_trunk:
         return
     other = "the given trunk is not the one that the model was made with"
-    built = {name: tuple(v.shape) for name, v in named_variables(build(trunk, config)).items()}
+    built = _weight_shapes(trunk, config)
     weights = model.on_board(config.board_size).weights
     stored = {name: w.shape for name, w in weights.items() if name.startswith(CUSTOM_PREFIX)}
     for name in sorted({*built, *stored}):

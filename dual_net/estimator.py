@@ -51,6 +51,8 @@ class Estimator:
         self.config = config = dataclasses.replace(config, network=stored)
         if config.extra_loss:
             extra_loss.require_sound(config.extra_loss, config.network)
+        if config.trunk:
+            custom_trunk.require_boards(config.trunk, config.network, config.board_sizes)
         self.plan = plan
         self._backend = backends.get(plan.backend)
         self.kernel_threads = config.training.train_threads  # It may be moved between steps.

@@ -120,6 +120,7 @@ def _prepare(settings: Settings, directory: RunDirectory) -> _Prepared:
     if setup.code.trunk:
         settings = loop_settings.without_first_boards(settings)
         config = dataclasses.replace(config, board_mixes=board_mix.parse(settings.board_sizes))
+        setup.require_boards(board_mix.all_sizes(config.board_mixes))
     if setup.code.trunk and config.stages:
         if settings.given("grow"):
             raise InputError("a network with a custom trunk cannot grow; drop --grow")

@@ -149,6 +149,13 @@ class TrainingSetup:
         if self.code.extra_loss:
             extra_loss.require_sound(self.code.extra_loss, self._config.network)
 
+    def require_boards(self, board_sizes: tuple[int, ...]) -> None:
+        """Refuses a custom trunk whose weights cannot serve all of them."""
+        if self.code.trunk:
+            from dual_net import custom_trunk
+
+            custom_trunk.require_boards(self.code.trunk, self._config.network, board_sizes)
+
     def untrained(self, network: NetworkConfig) -> Model:
         return entry_points.untrained(network, self._config.seed or None, self.code.trunk)
 

@@ -147,6 +147,8 @@ def test_a_trunk_may_gain_dropout_and_plays_the_boards_that_its_weights_fit(tmp_
     model_file.save(custom_trunk.untrained(TINY, by_point), tmp_path / "m")
     with pytest.raises(CustomCodeError, match="do not fit a 7x7 board"):
         dual_net.load_evaluator(tmp_path / "m", by_point).evaluate(planes)
+    with pytest.raises(CustomCodeError, match="other shapes on 7x7 than on 5x5"):
+        estimator(trunk=by_point, board_sizes=(5, 7))
 
 
 @pytest.mark.parametrize(

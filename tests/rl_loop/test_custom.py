@@ -146,6 +146,17 @@ def test_a_wrong_file_gets_one_line_and_starts_no_run(commands, tmp_path, text, 
     assert not run.models.exists()
 
 
+def test_a_trunk_for_one_board_starts_no_run_on_two(commands, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "from keras import layers\n"
+        "def trunk(x, config): return layers.LayerNormalization(axis=(1, 2))(x)"
+    )
+    run = RunDirectory(tmp_path / "run")
+    flags = (f"--base_dir={run.root}", f"--custom={tmp_path / 'mine.py'}", "--preset=tiny")
+    assert "can learn only one board" in commands.refusal("loop", *flags, "--board_sizes=5/5,7@99")
+    assert not run.flags.exists()
+
+
 def test_a_file_loads_as_editors_save_it(commands, tmp_path):
     text = "# Stämme\r\ndef trunk(x, config):\r\n\treturn x\r\n"
     for encoding, head in (("utf-8-sig", ""), ("cp1252", "# coding: cp1252\r\n")):
