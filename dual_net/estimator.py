@@ -30,6 +30,7 @@ from dual_net.config import EstimatorConfig
 from dual_net.devices.plan import Plan
 from dual_net.hooks import Schedule, WeightAverage
 from dual_net.inputs import InputFn
+from dual_net.waiting_boards import WaitingBoards
 from minigo import board_weights, model_file
 from minigo.errors import InputError
 from minigo.evaluator import Prediction, RawOutputs, checked_inputs
@@ -96,7 +97,8 @@ class Estimator:
         for count, fit in self._fits(input_fn, steps):
             before = self.step
             self.schedule.steps_per_call = min(count, self.plan.steps_per_execution)
-            logs = fit([*own, *(hooks or ())])
+            self._waiting_boards.begin_turn(self._board.config.board_size)
+            logs = fit([self._waiting_boards, *own, *(hooks or ())])
             if self.step > before:
                 results.append(self.read_losses(logs))
                 counts.append(dict.fromkeys(results[-1], self.step - before))
@@ -186,6 +188,7 @@ class Estimator:
         training, own_size = self.config.training, self.config.network.board_size
         self.notes = state.notes  # Kept in each checkpoint, for the caller's own state.
         self.schedule = Schedule(training, state.learning_rate_level if same_optimizer else 0.0)
+        self._waiting_boards = WaitingBoards({x: self._boards[x].variables for x in self._boards})
         self._average = WeightAverage(
             variables=self._variables,
             weights=board_weights.for_boards(state.model.weights, self.board_sizes, own_size),

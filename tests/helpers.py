@@ -208,6 +208,12 @@ def is_gone(process):
         return True
 
 
+def assert_trained_on_5_and_7(weights):
+    """Only a board's own batches move its biases, and part its statistics from the other's."""
+    assert all(weights[f"summary/bias@{size}"].any() for size in (5, 7))
+    assert (weights["stem_bn/moving_mean@5"] != weights["stem_bn/moving_mean@7"]).any()
+
+
 def assert_healthy(result, device):
     """Of `minigo doctor`. Returns its checks by name."""
     checks = {check["name"]: check for check in result["checks"]}

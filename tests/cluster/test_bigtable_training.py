@@ -12,7 +12,7 @@ import pytest
 
 from minigo import model_file
 from preprocessing import shards
-from tests.helpers import MINIGO, ROOT, play_games, wait_until
+from tests.helpers import MINIGO, ROOT, assert_trained_on_5_and_7, play_games, wait_until
 
 TINY = ("--preset=tiny", "--min_fresh_games=20")
 
@@ -121,7 +121,7 @@ def test_train_takes_a_table_of_two_boards_when_asked(commands, table, games, tm
     assert "--board_sizes=5,7 takes all of them" in commands.refusal(*train)
     commands.json(*train, "--board_sizes=5,7", f"--export_path={tmp_path / 'm'}")
     weights = model_file.load(tmp_path / "m").weights
-    assert all(weights[f"stem_bn/moving_mean@{size}"].any() for size in (5, 7))
+    assert_trained_on_5_and_7(weights)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import pytest
 import dual_net
 from dual_net.checkpoint import Checkpoint
 from dual_net.config import EstimatorConfig, TrainingConfig
-from minigo import board_weights
+from minigo import board_weights, growth
 from minigo.errors import InputError
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from preprocessing import synthetic
@@ -52,7 +52,37 @@ def test_another_board_goes_on_with_the_shared_weights_and_its_own_statistics(es
     for name in (name for name in before.tensors if name.endswith("@5")):
         assert (after.tensors[name] == before.tensors[name]).all()
         assert (after.tensors[name] == after.tensors[name.removesuffix("@5")]).all()
-    assert not before.tensors["latest/stem_bn/moving_mean@7"].any()
+
+
+def test_a_board_follows_the_statistics_of_another_until_its_own_turn(estimator):
+    def means():
+        weights = estimator.model().weights
+        return weights["stem_bn/moving_mean@5"], weights["stem_bn/moving_mean@7"]
+
+    for seed in range(2):
+        estimator.train(lambda seed=seed: [batch(5, seed)])
+        assert means()[0].all()
+        np.testing.assert_array_equal(*means())
+        estimator.restore(estimator.state())
+    estimator.train(lambda: [batch(7)])
+    own = means()[1]
+    estimator.train(lambda: [batch(5)])
+    np.testing.assert_array_equal(means()[1], own)
+    assert (means()[0] != own).all()
+
+
+def test_only_the_new_channels_of_a_grown_network_follow(estimator):
+    estimator.train(lambda: [batch(5), batch(7)])
+    small = estimator.model()
+    large = growth.grown(small, TINY.trunk_layers, 2 * TINY.conv_width, seed=0)
+    estimator = dual_net.get_estimator(dataclasses.replace(CONFIG, network=large.config))
+    estimator.restore(Checkpoint(large))
+    estimator.train(lambda: [batch(5)])
+    name, weights = "stem_bn/moving_variance", estimator.model().weights
+    old, new = np.split(weights[f"{name}@7"], 2)
+    np.testing.assert_array_equal(old, small.weights[f"{name}@7"])
+    np.testing.assert_array_equal(new, np.split(weights[f"{name}@5"], 2)[1])
+    assert (new != 1).all()
 
 
 def test_a_restored_state_trains_on_exactly_as_the_original(estimator):

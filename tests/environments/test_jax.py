@@ -10,6 +10,7 @@ from tests.helpers import (
     DOCTOR,
     ROOT,
     assert_healthy,
+    assert_trained_on_5_and_7,
     play_games,
     require,
     run_json,
@@ -63,7 +64,7 @@ def test_two_replicas_train_on_two_boards(jax, shard, tmp_path):
     run_json("train", shard.parent, *flags, *two, f"--export_path={tmp_path / 'm'}", **jax)
     model = model_file.load(tmp_path / "m")
     assert model.step == 36
-    assert all(model.weights[f"stem_bn/moving_mean@{size}"].any() for size in (5, 7))
+    assert_trained_on_5_and_7(model.weights)
 
 
 def test_two_replicas_make_the_update_that_tensorflow_makes(jax, twins, tmp_path):

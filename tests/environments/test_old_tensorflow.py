@@ -11,7 +11,15 @@ import minigo
 from minigo import model_file
 from preprocessing import shards
 from rl_loop.run.run_directory import RunDirectory
-from tests.helpers import CUSTOM, DOCTOR, assert_healthy, play_games, run_json, run_process
+from tests.helpers import (
+    CUSTOM,
+    DOCTOR,
+    assert_healthy,
+    assert_trained_on_5_and_7,
+    play_games,
+    run_json,
+    run_process,
+)
 
 IPUS = ("--use_ipu", "--num_ipu_cores=2", "--iterations_per_loop=3")
 PREDICT = """
@@ -182,7 +190,7 @@ def test_a_loop_trains_two_boards_on_two_ipus_there(commands, old_python, ipu_ev
     )
     model = model_file.load(run.root)
     assert model.step * 64 == run.read_metrics()[-1]["examples"]
-    assert all(model.weights[f"stem_bn/moving_mean@{size}"].any() for size in (5, 7))
+    assert_trained_on_5_and_7(model.weights)
     assert {fit["steps_per_call"] for fit in ipu_events("fit")} == {3}
 
 

@@ -35,7 +35,7 @@ def test_train_takes_mixed_records_only_when_asked(commands, records, tmp_path):
     assert "leaves out the records of 5x5" in commands.err
     model = model_file.load(path)
     assert (model.config.board_size, model.board_sizes) == (7, (6, 7))
-    assert all(model.weights[f"stem_bn/moving_mean@{size}"].any() for size in (6, 7))
+    assert all(model.weights[f"summary/bias@{size}"].any() for size in (6, 7))
 
     files = [records / f"{size}.tfrecord.zz" for size in (6, 7)]
     total = sum(len(shards.read(file).examples.value) for file in files)
