@@ -86,8 +86,8 @@ def _paths(define: Definer) -> None:
     )
     define.string(
         "load_file",
-        "A model file, a run directory for its newest model, or `bundled` for the trained 9x9 "
-        "model that comes with minigo.",
+        "A model file, a run directory for its newest model, or one that comes with minigo: "
+        "`allboards`, or `bundled` for 9x9 alone.",
     )
     define.string("export_path", "Where to write the model, or the scale.")
     define.string("work_dir", "The folder of the checkpoint that training starts from and updates.")

@@ -21,8 +21,11 @@ from minigo.layer_kinds import CUSTOM_PREFIX
 FORMAT = "minigo-model"
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
-BUNDLED = "bundled"  # In place of a path: the trained 9x9 model that comes with the package.
-BUNDLED_PATH = Path(__file__).with_name(f"{BUNDLED}{SUFFIX}")
+# The trained models that come with the package. Their names stand in place of a path.
+ALL_BOARDS = "allboards"
+BUNDLED = "bundled"  # It knows only 9x9, and never changes.
+PACKAGED = {name: Path(__file__).with_name(f"{name}{SUFFIX}") for name in (ALL_BOARDS, BUNDLED)}
+BUNDLED_PATH = PACKAGED[BUNDLED]
 _MAX_STEP = 2**31 - 1  # Optimisers count in 32 bits.
 _MINIGO_SUFFIXES = (".minigo", ".pb", ".index", ".meta")
 # The fields of NetworkConfig that every file states. Any later field is stated only where it is
@@ -126,10 +129,10 @@ def numbered_models(folder: Path) -> dict[int, Path]:
 
 
 def resolve(path: str | os.PathLike[str]) -> Path:
-    """The file that `path` means: itself, a run directory's newest model, or the bundled one."""
+    """The file that `path` means: itself, a run directory's newest model, or a packaged one."""
     path = Path(path)
-    if path == Path(BUNDLED) and not path.exists():
-        path = BUNDLED_PATH
+    if str(path) in PACKAGED and not path.exists():
+        path = PACKAGED[str(path)]
     if path.is_dir():
         models = numbered_models(path / "models") or numbered_models(path)
         if not models:

@@ -35,7 +35,7 @@ def describe_precision(precision: str) -> str:
 
 
 def load_model(path: str | os.PathLike[str], precision: str = "float32") -> CpuEvaluator:
-    """Opens a model file, a run directory's newest model or "bundled", to run on the CPU.
+    """Opens a model file, a run directory's newest model, "allboards" or "bundled", for the CPU.
 
     `precision="int8"` rounds the trunk to integers, and "auto" does so where that is faster.
     """

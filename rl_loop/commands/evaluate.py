@@ -1,7 +1,7 @@
 """Plays a match between A and B, and gives A's score and rating.
 
-A player is a model file, a run directory, `bundled`, `random`, `gnugo[:LEVEL]`, `katago[:VISITS]`,
-`gtp:COMMAND` or `reference:NAME`.
+A player is a model file, a run directory, `allboards`, `bundled`, `random`, `gnugo[:LEVEL]`,
+`katago[:VISITS]`, `gtp:COMMAND` or `reference:NAME`.
 """
 
 import time

@@ -59,7 +59,7 @@ MAIN_FLAGS = (
     "verbose",
 )
 DEFAULTS = {
-    "load_file": model_file.BUNDLED,
+    "load_file": model_file.ALL_BOARDS,
     "num_readouts": ENGINE_SEARCH.num_readouts,
     "resign_threshold": ENGINE_SEARCH.resign_threshold,
     "c_puct_init": ENGINE_SEARCH.c_puct_init,

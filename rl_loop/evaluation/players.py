@@ -88,7 +88,7 @@ def model_entrant(
 ) -> Entrant:
     """The model that `model_file.resolve` finds, searching without noise."""
     path = model_file.resolve(path)
-    name = model_file.BUNDLED if path == model_file.BUNDLED_PATH else str(path)
+    name = path.stem if path in model_file.PACKAGED.values() else str(path)
     try:
         return loaded_entrant(model_file.load(path), name, search, make_evaluator)
     except CustomCodeError as error:

@@ -32,15 +32,14 @@ class Reference:
     """A model that always plays in float32 with one search, or random moves."""
 
     name: str
-    model: str | None  # a file beside the scale's, `bundled`, or None for random moves
+    model: str | None  # a file beside the scale's, a packaged model, or None for random moves
     search: SearchConfig | None
     rating: float = 0.0
     margin_above_random: float = 0.0  # half the 95% interval of its lead over random moves
 
     def load(self, folder: Path = FOLDER) -> Model:
         assert self.model
-        is_bundled = self.model == model_file.BUNDLED
-        return _load_once(model_file.BUNDLED_PATH if is_bundled else folder / self.model)
+        return _load_once(model_file.PACKAGED.get(self.model, folder / self.model))
 
 
 @dataclasses.dataclass(frozen=True)

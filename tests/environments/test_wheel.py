@@ -70,8 +70,9 @@ def test_it_runs_outside_the_checkout_and_writes_nothing_into_itself(tmp_path):
 
         engine = minigo("gtp", "--load_file=run", input="genmove b\nquit\n")
         assert (engine.returncode, engine.stdout[:2]) == (0, "= "), engine.stderr
-        bundled = minigo("gtp", input="genmove b\n")
-        assert re.fullmatch(r"= [C-G][3-7]\s+", bundled.stdout), bundled.stderr
+        default = minigo("gtp", input="genmove b\nboardsize 19\n")
+        assert re.fullmatch(r"= [C-G][3-7]\s+=\s+", default.stdout), default.stderr
+        assert "was trained on" not in default.stderr
 
         rated = minigo("rate", "bundled", "--num_readouts=1", "--max_games=16", "--workers=2")
         assert (rated.returncode, "reference:" in rated.stdout) == (0, True), rated.stderr
