@@ -118,16 +118,23 @@ def _prepare(settings: Settings, directory: RunDirectory) -> _Prepared:
     setup = trainers.TrainingSetup(directory, config)
     setup.require_fit(model)
     if setup.code.trunk:
-        settings = loop_settings.without_first_boards(settings)
-        config = dataclasses.replace(config, board_mixes=board_mix.parse(settings.board_sizes))
-        setup.require_boards(board_mix.all_sizes(config.board_mixes))
-    if setup.code.trunk and config.stages:
-        if settings.given("grow"):
-            raise InputError("a network with a custom trunk cannot grow; drop --grow")
-        settings = settings.with_values(grow="none")
-        config = dataclasses.replace(config, stages=())
+        settings, config = _for_a_custom_trunk(settings, config, setup)
     loop_settings.warn_of_unused_flags(settings)
     return _Prepared(settings, config, setup, model)
+
+
+def _for_a_custom_trunk(
+    settings: Settings, config: LoopConfig, setup: trainers.TrainingSetup
+) -> tuple[Settings, LoopConfig]:
+    """It skips a preset's first boards and its stages, and must fit the boards that remain."""
+    settings = loop_settings.without_first_boards(settings)
+    config = dataclasses.replace(config, board_mixes=board_mix.parse(settings.board_sizes))
+    setup.require_boards(board_mix.all_sizes(config.board_mixes))
+    if not config.stages:
+        return settings, config
+    if settings.given("grow"):
+        raise InputError("a network with a custom trunk cannot grow; drop --grow")
+    return settings.with_values(grow="none"), dataclasses.replace(config, stages=())
 
 
 def _learn(
