@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import threading
 
 import numpy as np
 import pytest
@@ -168,9 +167,14 @@ def test_an_outage_is_sat_out_up_to_the_patience(table, proxy, games):
     from preprocessing.bigtable import GameQueue, Patience
 
     warnings = []
-    queue = GameQueue("p", "i", table.name, Patience(60, warnings.append))
+
+    def warn(message):
+        """The pauses are random, so an outage of a fixed length could end before the warning."""
+        warnings.append(message)
+        proxy.mend()
+
+    queue = GameQueue("p", "i", table.name, Patience(60, warn))
     proxy.cut()
-    threading.Timer(2, proxy.mend).start()
     queue.put(games[:2])
     assert "is away" in warnings[0]
     proxy.cut()
