@@ -12,9 +12,9 @@ from dual_net import export
 from dual_net.config import DeviceConfig, SummaryConfig, TrainingConfig
 from flags import from_minigo
 from flags.definer import Definer
-from minigo import architecture, board_mix, feature_sets
+from minigo import architecture, board_mix, feature_sets, rule_sets
 from minigo.architecture import NetworkConfig
-from minigo.config import SEARCHES, EngineConfig, SearchConfig, SelfPlayConfig
+from minigo.config import GRAPH, SEARCHES, EngineConfig, SearchConfig, SelfPlayConfig
 from minigo.game import MAX_KOMI
 from preprocessing.config import BigtableConfig, InputConfig, WindowConfig
 
@@ -141,7 +141,12 @@ def _network(define: Definer) -> None:
 
 
 def _search(define: Definer) -> None:
-    define.choice("search", SEARCHES, "The kind of search. Any flag of PUCT's selects that.")
+    define.choice(
+        "search",
+        (*SEARCHES, GRAPH),
+        "The kind of search; graph is the engine's, and not for self-play. Any flag of PUCT's "
+        "selects that.",
+    )
     define.integer("num_readouts", 1, _MAX_READOUTS, "Positions searched for each move.")
     define.integer(
         "num_candidates", 0, 362, "Moves compared at the root; 0 is half the readouts, up to 16."
@@ -426,3 +431,11 @@ def _engine(define: Definer) -> None:
     define.switch("resign", "Resign hopeless games.")
     define.switch("cgos_mode", "Take five seconds a move, unless the clock allows less.")
     define.switch("kgs_mode", "Answer a pass with a pass whenever that does not cost the game.")
+    define.choice(
+        "rules",
+        list(rule_sets.NAMED),
+        "The rules, until the controller or a file names others. Default: area scoring, and no "
+        "pass that would lose with the dead stones left on the board.",
+    )
+    define.integer("search_threads", 1, 256, "Threads of the search. Default: the cores, up to 8.")
+    define.switch("ponder", "Go on searching while the opponent thinks.")

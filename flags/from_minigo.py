@@ -157,7 +157,7 @@ ALSO_TAKEN: dict[str, tuple[str, ...]] = {
     "train": (*_NETWORK, "use_trt", "trt_max_batch_size", "trt_precision", "bucket_name"),
     "validate": (*_NETWORK, "expand_validation_dirs"),
     "evaluate": (*_NETWORK, *_SELF_PLAY, *_MATCHES),
-    "gtp": (*_NETWORK, *_SELF_PLAY, *PUCT_FIELDS, "search", "max_game_length", "minigui_mode"),
+    "gtp": (*_NETWORK, *_SELF_PLAY, *PUCT_FIELDS, "max_game_length", "minigui_mode"),
     "loop": (*_GRAPH, *_ENGINE, *_LOOP, "bucket_name"),
 }
 

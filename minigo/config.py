@@ -8,7 +8,8 @@ from __future__ import annotations
 import dataclasses
 import math
 
-SEARCHES = ("gumbel", "puct")
+SEARCHES = ("gumbel", "puct")  # Self-play and matches can use these.
+GRAPH = "graph"  # The engine's search, which matches can use too.
 # The fields of SearchConfig and SelfPlayConfig that only PUCT reads.
 PUCT_FIELDS = (
     "parallel_readouts",
@@ -64,11 +65,11 @@ class SearchConfig:
         return 0.4 * math.sqrt(32 / min(200, max(32, self.num_readouts)))
 
 
-# For one game against a person. Minigo's constants explore too widely for our networks;
-# docs/gui.md has the matches.
+# For one game against a person. The last two count only if `search` is changed to PUCT, where
+# Minigo's constants explore too widely for our networks; docs/engine.md has the matches.
 ENGINE_SEARCH = SearchConfig(
     num_readouts=800,
-    search="puct",
+    search=GRAPH,
     resign_threshold=-0.95,
     c_puct_init=0.5,
     value_init_penalty=0.2,
@@ -119,3 +120,6 @@ class EngineConfig:
     resign: bool = True
     cgos_mode: bool = False
     kgs_mode: bool = False
+    rules: str | None = None  # one of `minigo.rule_sets.NAMED`, until a controller names others
+    search_threads: int | None = None  # None: one, but the `gtp` command takes the cores
+    ponder: bool = False

@@ -136,6 +136,11 @@ def checked_prediction(answer: Prediction, batch: int, board_size: int) -> Predi
     )
 
 
+def checked_ownership(ownership: Any, batch: int, board_size: int) -> np.ndarray:
+    """The same for the ownership, for a search that does read it."""
+    return _checked_array(ownership, "ownership", (batch, board_size**2))
+
+
 def _checked_array(values: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
     array = np.ascontiguousarray(values, np.float32)
     if array.shape != shape:

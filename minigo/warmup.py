@@ -18,12 +18,17 @@ from minigo import files, jit, own_code
 PARTS = {
     "inference": ("minigo.inference.cpu_evaluator",),
     "training": ("minigo.backprop.trunk",),
-    "go": ("minigo.selfplay", "minigo.go.position", "minigo.play.advice", "minigo.record_frames"),
+    "go": ("minigo.selfplay", "minigo.go.position", "minigo.record_frames"),
+    "engine": ("minigo.play.advice",),
     "records": ("preprocessing.quick_pack",),
 }
 PLAYING = ("inference", "go")
+ENGINE = (*PLAYING, "engine")
 # Parts that share kernels share a lock: Numba's cache is not safe against two writers.
-_LOCKS = {"inference": "network", "training": "network", "go": "go", "records": "go"}
+_LOCKS = {
+    **dict.fromkeys(("inference", "training"), "network"),
+    **dict.fromkeys(("go", "engine", "records"), "go"),
+}
 
 
 def _mark(part: str) -> Path:

@@ -20,6 +20,10 @@ MAX_MOVES = 2048
 LADDER_DEPTH = 100  # plies, which is more than crosses the largest board
 LADDER_CHOICES = 4  # moves tried at each
 
+POSITIONAL_KO, SITUATIONAL_KO, SIMPLE_KO = range(3)  # as in `minigo.rule_sets.KO_RULES`
+# The stones that come off after two passes: those in pass-alive territory, none, or all dead ones.
+REMOVES_ENCLOSED, REMOVES_NOTHING, REMOVES_DEAD = range(3)
+
 STRIDE = MAX_BOARD_SIZE + 1  # One border column serves both ends of a row.
 NUM_CELLS = (MAX_BOARD_SIZE + 2) * STRIDE + 1
 NEIGHBOURS = (-STRIDE, -1, 1, STRIDE)
@@ -36,6 +40,13 @@ _FIELDS = [
     ("num_moves", np.int64),
     ("max_moves", np.int64),  # at which the game ends
     ("passes", np.int64),  # in a row, at the end of `moves`
+    # The rules. With all of them 0, they are those of self-play.
+    ("ko_rule", np.int64),
+    ("allows_suicide", np.int64),
+    ("removal", np.int64),
+    ("pass_points", np.int64),  # by which a pass moves `komi` in favour of whoever passes
+    ("black_lost", np.int64),  # stones that were captured
+    ("white_lost", np.int64),
     ("stamp", np.int64),  # scratch: a cell is marked while marks[cell] == stamp
     ("stones", np.int8, NUM_CELLS),  # BLACK, WHITE, EMPTY or EDGE
     ("past", np.uint16, NUM_CELLS),  # what `stones` held 1 to 8 plies ago, two bits each
@@ -45,6 +56,7 @@ _FIELDS = [
     ("liberties", np.int16, NUM_CELLS),  # for a head, its chain's liberties
     ("marks", np.int64, NUM_CELLS),
     ("moves", np.int16, MAX_MOVES),  # actions
+    ("movers", np.int8, MAX_MOVES),  # the colour that made each
     ("hashes", np.int64, MAX_MOVES + 1),  # of the position after each number of moves
 ]
 BOARD = np.dtype((np.record, np.dtype(_FIELDS, align=True)))
@@ -113,6 +125,12 @@ def copy_board(source: Board, target: Board) -> None:
     target.num_moves = source.num_moves
     target.max_moves = source.max_moves
     target.passes = source.passes
+    target.ko_rule = source.ko_rule
+    target.allows_suicide = source.allows_suicide
+    target.removal = source.removal
+    target.pass_points = source.pass_points
+    target.black_lost = source.black_lost
+    target.white_lost = source.white_lost
     cells = (source.width + 1) * STRIDE
     _copy(source.stones, target.stones, cells)
     _copy(source.past, target.past, cells)
@@ -121,6 +139,7 @@ def copy_board(source: Board, target: Board) -> None:
     _copy(source.next_stone, target.next_stone, cells)
     _copy(source.liberties, target.liberties, cells)
     _copy(source.moves, target.moves, source.num_moves)
+    _copy(source.movers, target.movers, source.num_moves)
     _copy(source.hashes, target.hashes, source.num_moves + 1)
 
 
@@ -173,12 +192,42 @@ def _hash_after(board: Board, cell: int) -> int:
 
 
 @kernel
-def _repeats_position(board: Board, cell: int) -> bool:
-    after = _hash_after(board, cell)
+def _hash_after_suicide(board: Board, cell: int) -> int:
+    """The hash of the position without the mover's chains beside a cell."""
+    result = board.hashes[board.num_moves]
+    board.stamp += 1
+    for step in NEIGHBOURS:
+        if board.stones[cell + step] == board.to_play and _mark(board, board.head[cell + step]):
+            result ^= _chain_hash(board, cell + step)
+    return result
+
+
+@kernel
+def _is_forbidden_repeat(board: Board, after: int) -> bool:
+    """Whether the ko rule forbids the mover to make the position with this hash."""
     repeats = False
-    for index in range(board.num_moves):
-        repeats |= board.hashes[index] == after
+    if board.ko_rule == POSITIONAL_KO:
+        for index in range(board.num_moves):
+            repeats |= board.hashes[index] == after
+        return repeats
+    first = max(0, board.num_moves - 1) if board.ko_rule == SIMPLE_KO else 0
+    for index in range(first, board.num_moves):
+        repeats |= (board.hashes[index] == after) & (board.movers[index] != board.to_play)
     return repeats
+
+
+@kernel
+def _repeats_position(board: Board, cell: int) -> bool:
+    return _is_forbidden_repeat(board, _hash_after(board, cell))
+
+
+@kernel
+def _is_legal_suicide(board: Board, cell: int) -> bool:
+    """Of a cell that is not playable. The suicide of one stone would change nothing."""
+    if board.stones[cell] != EMPTY:
+        return False
+    after = _hash_after_suicide(board, cell)
+    return after != board.hashes[board.num_moves] and not _is_forbidden_repeat(board, after)
 
 
 @inline_kernel
@@ -196,9 +245,9 @@ def is_playable(board: Board, cell: int) -> bool:
 
 @inline_kernel
 def is_legal_cell(board: Board, cell: int) -> bool:
-    """Whether the mover may put a stone on a cell: empty, no suicide, no repeated position."""
+    """Whether the mover may put a stone on a cell, by the board's rules of suicide and ko."""
     if not is_playable(board, cell):
-        return False
+        return board.allows_suicide != 0 and _is_legal_suicide(board, cell)
     # An earlier position can only come back through a cell that has held a stone before.
     return not (board.was_played[cell] and _repeats_position(board, cell))
 
@@ -284,14 +333,16 @@ def _join(board: Board, absorbed: int, kept: int) -> None:
 
 @kernel
 def _remove_chain(board: Board, first: int) -> None:
-    """Takes a chain of the mover's opponent off the board."""
-    stone = first
+    """Takes a chain off the board, as prisoners."""
+    stone, colour = first, board.stones[first]
     while board.stones[stone] != EMPTY:
         board.stones[stone] = EMPTY
+        board.black_lost += colour == BLACK
+        board.white_lost += colour == WHITE
         board.stamp += 1
         for step in NEIGHBOURS:
             other = stone + step
-            if board.stones[other] == board.to_play and _mark(board, board.head[other]):
+            if board.stones[other] == -colour and _mark(board, board.head[other]):
                 board.liberties[board.head[other]] += 1
         stone = board.next_stone[stone]
 
@@ -324,12 +375,17 @@ def play(board: Board, action: int) -> None:
     if action == board.width * board.width:
         board.hashes[board.num_moves + 1] = board.hashes[board.num_moves]
         board.passes += 1
+        board.komi -= board.to_play * board.pass_points
     else:
         cell = cell_at(action // board.width, action % board.width)
         board.hashes[board.num_moves + 1] = _hash_after(board, cell)
         _place_stone(board, cell)
+        if liberties_of(board, cell) == 0:  # A suicide.
+            board.hashes[board.num_moves + 1] ^= _chain_hash(board, cell)
+            _remove_chain(board, cell)
         board.passes = 0
     board.moves[board.num_moves] = action
+    board.movers[board.num_moves] = board.to_play
     board.num_moves += 1
     board.to_play = -board.to_play
 

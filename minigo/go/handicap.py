@@ -13,7 +13,7 @@ def fixed(board_size: int, stones: int) -> list[int]:
     """Their actions."""
     if not 2 <= stones <= max_stones(board_size):
         raise InputError("invalid number of stones")
-    near = 2 if board_size < 12 else 3
+    near = 2 if board_size < 13 else 3
     middle, far = board_size // 2, board_size - 1 - near
     corners = [(far, near), (near, far), (near, near), (far, far)]
     sides = [(middle, near), (middle, far), (far, middle), (near, middle)]

@@ -33,6 +33,15 @@ def _is_sensible(board: Board, cell: int) -> bool:
 
 
 @allocating_kernel
+def sensible_moves(board: Board) -> np.ndarray:
+    """[N*N + 1] bool: a pass, and the legal moves that fill no eye and give no big chain away."""
+    moves = np.ones(board.width * board.width + 1, np.bool_)
+    for point in range(len(moves) - 1):
+        moves[point] = _is_sensible(board, go.cell_at(point // board.width, point % board.width))
+    return moves
+
+
+@allocating_kernel
 def add_playout(start: Board, board: Board, chances: np.ndarray, owners: np.ndarray) -> None:
     """Plays `start` out on `board`, and adds the final ownership to `owners`, [N*N] float64.
 

@@ -7,14 +7,17 @@ from typing import Self
 
 import numpy as np
 
-from minigo import arguments, feature_sets, features, symmetries
+from minigo import arguments, feature_sets, features, rule_sets, symmetries
 from minigo.errors import InputError
 from minigo.game import BLACK, WHITE, Game, to_gtp
 from minigo.go import board as go
-from minigo.go import scoring
+from minigo.go import regions, scoring
+from minigo.rule_sets import RuleSet
 
 _COLOURS = {BLACK: "Black", WHITE: "White"}
 _CONTENTS = {**_COLOURS, 0: "empty"}  # of a point
+_REPEATS = "it repeats an earlier position"
+_SUICIDE = "it is suicide"
 
 
 class IllegalMoveError(InputError):
@@ -27,6 +30,7 @@ class Position:
     def __init__(self, board_size: int, komi: float = 7.5, max_moves: int = 0) -> None:
         self.board = go.new_boards(1, board_size, komi, max_moves)[0]
         self.board_size = int(board_size)
+        self._rules: RuleSet | None = None
 
     @classmethod
     def after(cls, game: Game) -> Self:
@@ -45,6 +49,17 @@ class Position:
         grid = self.board.stones[:-1].reshape(-1, go.STRIDE)
         return grid[1 : self.board_size + 1, 1 : self.board_size + 1].copy()
 
+    @property
+    def rules(self) -> RuleSet | None:
+        """Those that say which moves are legal from now on. None stands for self-play's."""
+        return self._rules
+
+    @rules.setter
+    def rules(self, rules: RuleSet | None) -> None:
+        self._rules, rules = rules, rules or RuleSet()
+        self.board.ko_rule = rule_sets.KO_RULES.index(rules.ko)
+        self.board.allows_suicide = rules.suicide
+
     def legal_moves(self) -> np.ndarray:
         """[N*N + 1] uint8."""
         return legal_moves(self.board)
@@ -56,13 +71,8 @@ class Position:
 
     def neighbours(self, actions: Iterable[int]) -> set[int]:
         """The points next to any of these."""
-        size = self.board_size
-        return {
-            (row + down) * size + col + across
-            for row, col in (divmod(self._point(action), size) for action in actions)
-            for down, across in ((-1, 0), (0, -1), (0, 1), (1, 0))
-            if 0 <= row + down < size and 0 <= col + across < size
-        }
+        points = map(self._point, actions)
+        return {other for point in points for other in regions.beside(point, self.board_size)}
 
     def chains(self) -> list[list[int]]:
         """The actions of each chain's stones."""
@@ -84,10 +94,20 @@ class Position:
             raise IllegalMoveError(f"action {action} is off the board")
         if self.board.num_moves == go.MAX_MOVES:
             raise IllegalMoveError(f"a game can have at most {go.MAX_MOVES} moves")
-        is_allowed = go.is_playable if may_repeat else go.is_legal_cell
-        if action < self.board_size**2 and not is_allowed(self.board, self._cell(action)):
-            raise IllegalMoveError(f"{to_gtp(action, self.board_size)} is illegal")
+        if action < self.board_size**2 and not go.is_legal_cell(self.board, self._cell(action)):
+            objection = self._objection(action)
+            if not (may_repeat and objection == _REPEATS):
+                raise IllegalMoveError(f"{to_gtp(action, self.board_size)} is illegal: {objection}")
         go.play(self.board, action)
+
+    def _objection(self, action: int) -> str:
+        """Why a move is illegal."""
+        stones = self.stones.ravel()
+        if stones[action]:
+            return "the point is taken"
+        has_company = any(stones[point] == self.to_play for point in self.neighbours([action]))
+        may_die = self.board.allows_suicide and has_company
+        return _REPEATS if may_die or go.is_playable(self.board, self._cell(action)) else _SUICIDE
 
     def set_up(self, points: Mapping[int, int], to_play: int) -> None:
         """Puts a colour, or 0, on some points. If that changes any, the game starts anew there."""
@@ -108,7 +128,8 @@ class Position:
                 fresh.play(action)
         if (fresh.stones.ravel() != stones).any():
             raise IllegalMoveError("stones are set up without a liberty")
-        board = fresh.board
+        fresh.rules, board = self.rules, fresh.board
+        board.black_lost, board.white_lost = self.board.black_lost, self.board.white_lost
         board.hashes[0], board.num_moves, board.past[:] = board.hashes[board.num_moves], 0, 0
         return board
 
@@ -162,7 +183,7 @@ def warm_up() -> None:
     """Uses each kernel behind `Position` once."""
     position = Position(5)
     position.play(0)
-    position.play(1, may_repeat=True)
+    go.is_playable(position.board, go.STRIDE + 1)
     position.planes()
     position.pass_alive()
     position.is_over()

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from minigo.errors import InputError
 from minigo.go.board import MAX_MOVES
 from minigo.go.position import Position
+from minigo.rule_sets import RuleSet
 
 
 class Move(NamedTuple):
@@ -42,6 +43,7 @@ class Record:
     result: Result | None = None
     players: tuple[str, str] = ("", "")  # Black and White
     comments: tuple[str, ...] = ()  # one for each move of a game that was read
+    rules: RuleSet | None = None  # None if it names none
 
     @property
     def moves(self) -> list[Move]:
@@ -58,7 +60,9 @@ class Record:
         return dataclasses.replace(self, steps=(*steps, Setup({}, self.moves[number - 1].colour)))
 
     def start(self) -> Position:
-        return Position(self.board_size, self.komi or 0.0, MAX_MOVES)
+        position = Position(self.board_size, self.komi or 0.0, MAX_MOVES)
+        position.rules = self.rules
+        return position
 
     def replay(self, position: Position) -> Iterator[Move]:
         """Takes every step on a position from `start`, and yields each move just before it."""

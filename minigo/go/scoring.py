@@ -55,9 +55,8 @@ def _sole_neighbour(board: Board, region: np.ndarray) -> int:
 
 
 @allocating_kernel
-def ownership(board: Board) -> np.ndarray:
-    """Returns [N*N] int8: the colour that each point counts for if the game ends now, or 0."""
-    owner = _pass_alive_cells(board)
+def _areas(board: Board, owner: np.ndarray) -> np.ndarray:
+    """[N*N] int8. A cell that has no `owner` yet goes to its stone, or to those around it."""
     seen = np.zeros(NUM_CELLS, np.int64)
     for cell in range(NUM_CELLS):
         if owner[cell] == 0:
@@ -71,6 +70,18 @@ def ownership(board: Board) -> np.ndarray:
             for point in region:
                 owner[point] = colour
     return _by_action(board, owner)
+
+
+@allocating_kernel
+def ownership(board: Board) -> np.ndarray:
+    """Returns [N*N] int8: the colour that each point counts for if the game ends now, or 0."""
+    return _areas(board, _pass_alive_cells(board))
+
+
+@allocating_kernel
+def plain_ownership(board: Board) -> np.ndarray:
+    """As `ownership`, but every stone lives. This is Tromp and Taylor's count."""
+    return _areas(board, np.zeros(NUM_CELLS, np.int64))
 
 
 @allocating_kernel

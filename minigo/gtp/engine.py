@@ -1,5 +1,6 @@
 """GTP's commands. Each is a method that takes its arguments as text, and returns its reply."""
 
+import dataclasses
 import inspect
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from minigo import board_mix, game, version
+from minigo import board_mix, files, game, rule_sets, version
 from minigo.architecture import NetworkConfig
 from minigo.config import EngineConfig, SearchConfig
 from minigo.errors import InputError
@@ -20,9 +21,11 @@ from minigo.go.position import IllegalMoveError
 from minigo.gtp import protocol, reports
 from minigo.play.clock import TimeControl
 from minigo.play.session import Session
-from minigo.sgf import reading
+from minigo.sgf import reading, writing
 
 _COMMANDS: dict[str, Callable[..., str | None]] = {}
+# Controllers send these while the opponent thinks. Any other command ends pondering.
+_PASSING_REMARKS = ("time_left", "showboard", "cputime")
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -82,10 +85,12 @@ class Engine:
         self._prepare = prepare
         self._boards_met: set[int] = set()
         self._meet_board()
+        self._awaits_reply = False  # from the opponent, to a move of the engine's
 
     def serve(self) -> None:
         """Answers commands until `quit` or the end of the input."""
         for command in self._connection.commands():
+            self._awaits_reply &= command.name in _PASSING_REMARKS
             try:
                 reply = self._carry_out(command)
             except InputError as error:
@@ -94,6 +99,8 @@ class Engine:
             self._connection.reply(reply or "")
             if command.name == "quit":
                 return
+            if self._awaits_reply:
+                self._session.ponder(should_stop=lambda: self._connection.has_input)
 
     def _carry_out(self, command: protocol.Command) -> str | None:
         if command.too_long:
@@ -184,6 +191,18 @@ class Engine:
         self._game.set_rules(name)
 
     @_command
+    def kata_get_rules(self) -> str:
+        return rule_sets.to_katago(self._game.rules)
+
+    @_command
+    def kata_set_rules(self, first: str, *words: str) -> None:
+        self._game.rules = rule_sets.from_katago(" ".join([first, *words]))
+
+    @_command
+    def kata_set_rule(self, key: str, value: str) -> None:
+        self._game.rules = rule_sets.changed(self._game.rules, {key: value})
+
+    @_command
     def kgs_game_over(self) -> None:
         """There is nothing to do."""
 
@@ -217,6 +236,19 @@ class Engine:
             raise InputError("cannot load file") from None
         self._meet_board()
         return "black" if self._game.position().to_play == BLACK else "white"
+
+    @_command
+    def printsgf(self, *words: str) -> str | None:
+        """`printsgf [FILE]`. Without a file, or with `-`, the game is the reply."""
+        if words in ((), ("-",)):
+            nameless = dataclasses.replace(self._game.record, players=("", ""))  # GTP is ASCII.
+            return writing.dumps_record(nameless).decode().strip()
+        path = Path(" ".join(words))
+        try:
+            files.publish(path, writing.dumps_record(self._game.record))
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot write file: {error}") from None
+        return None
 
     @_command
     def showboard(self) -> str:
@@ -294,6 +326,7 @@ class Engine:
         move = session.make_move(colour, bans=bans, cleanup=cleanup, should_stop=should_stop)
         if reporter:
             reporter.now()
+        self._awaits_reply = move.action is not None
         vertex = "resign" if move.action is None else to_gtp(move.action, self._size)
         self._log(
             f"move {move.number}: {vertex}, after {move.readouts:,} readouts "
@@ -314,11 +347,13 @@ class Engine:
 
     def _analyze(self, request: reports.Request) -> None:
         self._session.start_analysis(request.colour, request.bans)
-        analysis = self._session.analysis
-        reporter = reports.Reporter(analysis, request, self._connection.stream)
-        while not self._connection.has_input:
-            analysis.think()
+        reporter = reports.Reporter(self._session.analysis, request, self._connection.stream)
+
+        def should_stop() -> bool:
             reporter.if_due()
+            return self._connection.has_input
+
+        self._session.think_until(should_stop)
 
     @_command
     def lz_analyze(self, *words: str) -> None:
@@ -354,7 +389,7 @@ class Engine:
         if status.lower() not in ("alive", "dead", "seki"):
             raise InputError("syntax error: give alive, dead or seki")
         count = self._session.count()
-        chains = {"alive": count.alive, "dead": count.dead}.get(status.lower(), [])
+        chains = {"alive": count.alive, "dead": count.dead, "seki": count.seki}[status.lower()]
         return "\n".join(map(self._vertices, chains))
 
     @_command

@@ -9,7 +9,7 @@ import numpy as np
 from minigo.errors import InputError
 from minigo.game import BLACK, from_gtp, to_gtp
 from minigo.gtp import protocol
-from minigo.search.analysis import Analysis, Candidate
+from minigo.search.analysis import Candidate, Searcher
 
 
 @dataclasses.dataclass
@@ -19,7 +19,7 @@ class Request:
     is_kata: bool
     board_size: int
     colour: int
-    bans: np.ndarray  # as `Analysis.start` takes them
+    bans: np.ndarray  # as `Searcher.start` takes them
     interval: float = 100  # centiseconds
     minmoves: int = 0
     maxmoves: int = 1000
@@ -61,7 +61,7 @@ def _restrict(request: Request, allow: bool, words: Iterator[str]) -> None:
     np.maximum(bans, protocol.integer(next(words, "")) * (named != allow), out=bans)
 
 
-def describe(analysis: Analysis, request: Request) -> str:
+def describe(analysis: Searcher, request: Request) -> str:
     """One line with every candidate. It is empty if there is none."""
     moves = analysis.candidates(max(1, request.minmoves))[: max(1, request.maxmoves)]
     parts = []
@@ -102,7 +102,7 @@ class Reporter:
     Begins the reply at once, and then writes a line for each interval.
     """
 
-    def __init__(self, analysis: Analysis, request: Request, write: Callable[[str], None]) -> None:
+    def __init__(self, analysis: Searcher, request: Request, write: Callable[[str], None]) -> None:
         self._analysis = analysis
         self._request = request
         self._write = write

@@ -1,16 +1,21 @@
-"""What the referee asks of a player, and the two kinds that need no other program."""
+"""What the referee asks of a player, and the kinds that need no other program."""
 
 from typing import Protocol
 
 import numpy as np
 
-from minigo.config import SearchConfig
+from minigo import warmup
+from minigo.config import GRAPH, SearchConfig
 from minigo.evaluator import Evaluator
 from minigo.go.position import legal_moves
 from minigo.search import batch
+from minigo.search.graph import store
+from minigo.search.graph.formulas import Tuning
+from minigo.search.graph.searcher import GraphSearcher
 from minigo.search.leaves import restrict_moves
 
 RESIGN = -1
+_SEARCHES_IN_A_KEPT_GRAPH = 6  # What lies below the move that is played is kept.
 
 
 class Mover(Protocol):
@@ -45,6 +50,65 @@ class SearchMover:
 
     def close(self) -> None:
         pass
+
+
+class GraphMover:
+    """An evaluator with the engine's search. Each game has a graph, and they take turns."""
+
+    def __init__(
+        self,
+        evaluator: Evaluator,
+        config: SearchConfig,
+        board_size: int,
+        games: int,
+        rng: np.random.Generator,
+        tuning: Tuning | None = None,
+    ) -> None:
+        memory = min(_graph_bytes(config, board_size), batch.MAX_TREE_BYTES)
+        self._config = config
+        self._searchers = [
+            GraphSearcher(evaluator, config, board_size, memory, rng, tuning=tuning)
+            for _ in range(games)
+        ]
+
+    def choose(self, boards: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        actions, wanted = np.full(len(boards), RESIGN), self._config.num_readouts
+        for game in np.flatnonzero(turn):
+            searcher = self._searchers[game]
+            searcher.start_on(boards[game])
+            while searcher.readouts < wanted:
+                searcher.think(wanted - searcher.readouts)
+            if searcher.root().value >= self._config.resign_threshold:
+                actions[game] = searcher.action()
+        return actions
+
+    def close(self) -> None:
+        pass
+
+
+def _graph_bytes(config: SearchConfig, board_size: int) -> int:
+    return _SEARCHES_IN_A_KEPT_GRAPH * (config.num_readouts + 1) * store.node_bytes(board_size)
+
+
+def searching(
+    evaluator: Evaluator,
+    config: SearchConfig,
+    board_size: int,
+    games: int,
+    rng: np.random.Generator,
+) -> Mover:
+    """An evaluator with the search that the config names, for up to `games` games at once."""
+    if config.search != GRAPH:
+        return SearchMover(evaluator, config, board_size, games, rng)
+    warmup.compile_kernels(parts=warmup.ENGINE)  # Workers make only self-play's ready.
+    return GraphMover(evaluator, config, board_size, games, rng)
+
+
+def max_games(config: SearchConfig, board_size: int) -> int:
+    """How many games `searching` should be given at once."""
+    if config.search == GRAPH:
+        return max(1, batch.MAX_TREE_BYTES // _graph_bytes(config, board_size))
+    return max(1, batch.max_games(config, board_size))
 
 
 class RandomMover:

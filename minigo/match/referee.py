@@ -14,9 +14,9 @@ from minigo.go import board as go
 from minigo.go import scoring
 from minigo.go.openings import random_opening
 from minigo.go.position import finished_game
-from minigo.match.movers import RESIGN, Mover, SearchMover
+from minigo.match import movers
+from minigo.match.movers import RESIGN, Mover
 from minigo.match.score import Score
-from minigo.search import batch
 
 
 class Fixture(NamedTuple):
@@ -94,9 +94,9 @@ def play_match(
         raise InputError(f"a match needs at least one game, not {config.num_evaluation_games}")
     rng, size = np.random.default_rng(seed), config.board_size
     fixtures = schedule(config, rng)
-    at_once = max(1, min(config.parallel_games, len(fixtures), batch.max_games(search, size)))
+    at_once = max(1, min(config.parallel_games, len(fixtures), movers.max_games(search, size)))
     ours, theirs = (
-        SearchMover(evaluator, search, size, at_once, rng.spawn(1)[0])
+        movers.searching(evaluator, search, size, at_once, rng.spawn(1)[0])
         for evaluator in (first, second)
     )
     referee, results = Referee(config, names=("first", "second"), movers=(ours, theirs)), []

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minigo.config import ENGINE_SEARCH, EngineConfig, SearchConfig
+from minigo.config import ENGINE_SEARCH, GRAPH, EngineConfig, SearchConfig
 from minigo.errors import InputError
 from minigo.evaluator import Evaluator, UniformEvaluator
-from minigo.go.board import MAX_MOVES
+from minigo.go.board import MAX_MOVES, has_ended
 from minigo.go.position import Position
-from minigo.play import counting
+from minigo.play import counting, endings
 from minigo.play.player import Limits, Player
 from minigo.search.analysis import Candidate
 
@@ -34,7 +34,7 @@ def analyse(
     *,
     seed: int | None = None,
 ) -> Assessment:
-    """Searches a position by PUCT, as the GTP engine does, and leaves it unchanged.
+    """Searches a position as the GTP engine does, and leaves it unchanged.
 
     `num_readouts` overrides that of `search`.
     """
@@ -70,5 +70,12 @@ def choose_move(
 
 def warm_up() -> None:
     """Uses the kernels of analysis and of counting once."""
-    analyse(Position(5), UniformEvaluator(), num_readouts=1, seed=0)
-    counting.count(Position(5), UniformEvaluator())
+    position, evaluator = Position(5), UniformEvaluator()
+    for method in ("puct", GRAPH):
+        search, config = SearchConfig(search=method), EngineConfig(tree_memory_mb=1)
+        player = Player(evaluator, search, config, 5, np.random.default_rng(0))
+        for _ in range(2):  # The second time it finds the position known.
+            player.choose(position, Limits(readouts=1, deadline=math.inf))
+    endings.is_self_atari(position, 0)
+    has_ended(position.board)
+    counting.count(position, evaluator)

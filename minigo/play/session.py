@@ -7,20 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minigo import rule_sets
 from minigo.config import ENGINE_SEARCH, EngineConfig, SearchConfig
 from minigo.errors import InputError
 from minigo.evaluator import Evaluator
 from minigo.game import BLACK, MAX_BOARD_SIZE, MIN_BOARD_SIZE, WHITE
-from minigo.go.board import MAX_MOVES
+from minigo.go.board import MAX_MOVES, has_ended
+from minigo.go.final_count import FinalCount
 from minigo.go.position import Position
 from minigo.go.record import Record
 from minigo.play import counting
 from minigo.play.clock import Clock, TimeControl
 from minigo.play.current_game import CurrentGame
 from minigo.play.player import Limits, Player
-from minigo.search.analysis import Analysis
+from minigo.search.analysis import Searcher
 
 _CGOS_SECONDS = 5.0
+_PONDER_SECONDS = 300.0  # An opponent who has left must not keep the cores busy for good.
 
 
 class Decision(NamedTuple):
@@ -59,7 +62,8 @@ class Session:
         self._caps_readouts = caps_readouts
         self._rng = np.random.default_rng(seed)
         self._time_control = TimeControl()
-        self.game = CurrentGame(board_size, komi)  # Moves, komi and rules are changed there.
+        rules = rule_sets.named(self._config.rules) if self._config.rules else None
+        self.game = CurrentGame(board_size, komi, rules)  # Moves, komi and rules are changed there.
         self._start_afresh()
 
     @property
@@ -67,7 +71,7 @@ class Session:
         return self.game.record.board_size
 
     @property
-    def analysis(self) -> Analysis:
+    def analysis(self) -> Searcher:
         """The search, which can be looked into while it runs. Each new game has its own."""
         return self._player.analysis
 
@@ -111,7 +115,7 @@ class Session:
     ) -> Decision:
         """Searches within the colour's time or readouts, and plays the move.
 
-        `bans` are those of `Analysis.start`. In `cleanup` it captures all dead stones before it
+        `bans` are those of `Searcher.start`. In `cleanup` it captures all dead stones before it
         passes. `should_stop` is asked after each batch of readouts.
         """
         started, position = time.monotonic(), self.searchable_position(colour)
@@ -136,12 +140,25 @@ class Session:
         )
 
     def start_analysis(self, colour: int, bans: np.ndarray | None = None) -> None:
-        """Turns `analysis` to the current position. Each `think` of it then searches further."""
-        self.analysis.start(self.searchable_position(colour), bans)
+        """Turns `analysis` to the current position. `think_until` then searches it."""
+        self._player.start(self.searchable_position(colour), bans)
 
-    def count(self) -> counting.Count:
+    def think_until(self, should_stop: Callable[[], bool]) -> None:
+        """Takes `analysis` further, on all its threads, asking `should_stop` at each batch."""
+        with self.analysis.helped():
+            while not should_stop():
+                self.analysis.think()
+
+    def ponder(self, should_stop: Callable[[], bool]) -> None:
+        """Searches the opponent's choices while it thinks, if the settings ask for that."""
+        position, deadline = self.game.position(), time.monotonic() + _PONDER_SECONDS
+        if self._config.ponder and not has_ended(position.board) and not should_stop():
+            self._player.start(position)
+            self.think_until(lambda: should_stop() or time.monotonic() > deadline)
+
+    def count(self) -> FinalCount:
         """The dead stones and the score, if the game ended now."""
-        return counting.count(self.game.position(), self._evaluator)
+        return counting.judge(self.game.position(), self._evaluator)
 
     def ownership(self) -> np.ndarray:
         """[N*N] for Black, as the network sees it without search."""

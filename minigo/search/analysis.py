@@ -1,7 +1,11 @@
-"""An open-ended PUCT search of one position, which can be looked into while it runs."""
+"""An open-ended search of one position, which can be looked into while it runs.
 
+`Searcher` says what one provides, and `Analysis` is PUCT's. `minigo.search.graph` has the other.
+"""
+
+import contextlib
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -12,7 +16,7 @@ from minigo.jit import kernel
 from minigo.search.puct_trees import PuctTrees
 from minigo.search.tree import NO_NODE, ROOT, Tree, node_bytes
 
-_LONGEST_LINE = 20
+LONGEST_LINE = 20
 _Z_95 = 1.96
 
 
@@ -27,7 +31,52 @@ class Candidate(NamedTuple):
     utility: float
     lead: float  # in points
     lead_deviation: float  # among the readouts
-    line: tuple[int, ...]  # the most visited way on, from `action`
+    line: tuple[int, ...]  # the expected way on, from `action`
+
+
+class Searcher(Protocol):
+    """The search of one position, made a batch at a time."""
+
+    readouts: int  # finished since `start`
+
+    def start(self, position: Position, bans: np.ndarray | None = None) -> None:
+        """Turns to a position, and evaluates it if it is new.
+
+        `bans`, [2, A], says for how many plies Black (row 0) and White must leave out each move.
+        """
+
+    def think(self, most: float = math.inf) -> None:
+        """Makes one batch of readouts, or `most` if that is fewer."""
+
+    def helped(self, limit: float = math.inf) -> contextlib.AbstractContextManager[None]:
+        """Lets any other threads search beside `think`, until `readouts` reaches `limit`."""
+
+    def ownership(self) -> np.ndarray:
+        """[N*N], the mover's: a mean over the positions that were searched."""
+
+    def root(self) -> Candidate: ...
+
+    def visits(self) -> list[int]:
+        """Those of the root's moves, most first."""
+
+    def candidates(self, at_least: int = 0) -> list[Candidate]:
+        """The visited moves, best first, and then others by their prior up to `at_least`."""
+
+
+def lowest_likely_value(value: float, mean_square: float, visits: int) -> float:
+    """The lower end of the 95% interval of a mean value."""
+    # As if one more readout had been as far off as a coin toss, so that few visits mean doubt.
+    variance = mean_square - value**2 + 1 / visits
+    return max(-1.0, value - _Z_95 * math.sqrt(max(0.0, variance) / visits))
+
+
+def untried_moves(root: Candidate, prior: np.ndarray, count: int) -> list[Candidate]:
+    """Up to `count` of the moves with a `prior`, likeliest first. They have the root's figures."""
+    actions = sorted(np.flatnonzero(prior).tolist(), key=lambda action: -prior[action])
+    return [
+        root._replace(action=move, visits=0, prior=float(prior[move]), value_low=-1, line=(move,))
+        for move in actions[: max(0, count)]
+    ]
 
 
 @kernel
@@ -45,7 +94,7 @@ def _main_line(tree: Tree, node: int, line: np.ndarray) -> int:
 
 
 class Analysis:
-    """The search of one position, made a batch at a time.
+    """The `Searcher` that uses PUCT, on one thread.
 
     Keeps what it knows from one position to the next, in at most `memory_bytes`.
     """
@@ -70,10 +119,6 @@ class Analysis:
         self._evaluations = self.readouts = 0
 
     def start(self, position: Position, bans: np.ndarray | None = None) -> None:
-        """Turns to a position, and evaluates it if it is new.
-
-        `bans`, [2, A], says for how many plies Black (row 0) and White must leave out each move.
-        """
         forest = self._forest
         if (forest.bans != (0 if bans is None else bans)).any():
             self._trees.forget(0)
@@ -85,7 +130,6 @@ class Analysis:
         self.readouts = 0
 
     def think(self, most: float = math.inf) -> None:
-        """Makes one batch of readouts, or `most` if that is fewer, and adds them to `readouts`."""
         forest, asked = self._forest, int(min(most, 2 * self._batch_size))
         if forest.sizes[0] + asked > self._capacity:
             self._trees.follow(0, forest.roots[0], self._capacity // 2)
@@ -99,32 +143,27 @@ class Analysis:
         self._ownership += (leaves.to_play[:count] * forest.roots[0].to_play) @ turned_back
         self._evaluations += count
 
+    def helped(self, limit: float = math.inf) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
     def ownership(self) -> np.ndarray:
-        """[N*N], the mover's: the mean over the positions evaluated since `start`."""
+        """The mean over the positions evaluated since `start`."""
         return self._ownership / max(1, self._evaluations)
 
     def root(self) -> Candidate:
         return self._describe(ROOT, 1)
 
     def visits(self) -> list[int]:
-        """Those of the root's moves, most first."""
         return sorted(self._tree.nodes["visits"][self._children()].tolist(), reverse=True)
 
     def candidates(self, at_least: int = 0) -> list[Candidate]:
-        """The visited moves, best first, and then others by their prior up to `at_least`."""
         tried = [self._describe(child, -1) for child in self._children()]
         tried.sort(key=lambda move: (move.visits, move.utility), reverse=True)
         prior, root = self._tree.prior[ROOT], self.root()
         is_open = (prior > 0) & (self._forest.bans[int(self._forest.roots[0].to_play < 0)] == 0)
         tried = [move for move in tried if is_open[move.action]]
         is_open[[move.action for move in tried]] = False
-        untried = sorted(np.flatnonzero(is_open).tolist(), key=lambda action: -prior[action])
-        return tried + [
-            root._replace(
-                action=move, visits=0, prior=float(prior[move]), value_low=-1, line=(move,)
-            )
-            for move in untried[: max(0, at_least - len(tried))]
-        ]
+        return tried + untried_moves(root, prior * is_open, at_least - len(tried))
 
     def _children(self) -> list[int]:
         children = [int(self._tree.nodes[ROOT].first_child)]
@@ -137,18 +176,16 @@ class Analysis:
         node = dict(
             zip(self._tree.nodes.dtype.names or (), self._tree.nodes[index].item(), strict=True)
         )
-        visits, line = node["visits"], np.empty(_LONGEST_LINE, np.int64)
+        visits, line = node["visits"], np.empty(LONGEST_LINE, np.int64)
         value, utility, lead = (
             side * node[f"{x}_sum"] / visits for x in ("value", "utility", "lead")
         )
-        # As if one more readout had been as far off as a coin toss, so that few visits mean doubt.
-        variance = (node["value_squares"] - visits * value**2 + 1) / visits
         return Candidate(
             action=node["action"],
             visits=visits,
             prior=float(self._tree.prior[ROOT, node["action"]]),
             value=value,
-            value_low=max(-1.0, value - _Z_95 * math.sqrt(max(0.0, variance) / visits)),
+            value_low=lowest_likely_value(value, node["value_squares"] / visits, visits),
             utility=utility,
             lead=lead,
             lead_deviation=math.sqrt(max(0.0, node["lead_squares"] / visits - lead**2)),

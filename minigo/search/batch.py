@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minigo.config import SearchConfig
+from minigo.config import GRAPH, SearchConfig
 from minigo.errors import InputError
 from minigo.evaluator import Evaluator
 from minigo.search.gumbel_trees import GumbelTrees
@@ -17,6 +17,8 @@ METHODS: dict[str, type[SearchMethod]] = {"gumbel": GumbelTrees, "puct": PuctTre
 
 
 def _method(config: SearchConfig) -> type[SearchMethod]:
+    if config.search == GRAPH:
+        raise InputError("the graph search is for matches and the engine; self-play cannot use it")
     if config.search not in METHODS:
         raise InputError(f"unknown search {config.search!r}; known: {', '.join(METHODS)}")
     return METHODS[config.search]

@@ -72,6 +72,18 @@ def restrict_moves(
     return count + may_pass
 
 
+def new_dice(config: SearchConfig, rng: np.random.Generator) -> np.ndarray:
+    """[1] uint64, the state for `draw_symmetry`. It is 0 if nothing is to be turned."""
+    dice = rng.spawn(1)[0].integers(1 << 62, size=1) * 2 + 1
+    return (dice * config.use_random_symmetry).astype(np.uint64)
+
+
+@inline_kernel
+def draw_symmetry(dice: np.ndarray) -> int:
+    dice[0] = np.multiply(dice[0], _LEHMER)
+    return dice[0] >> np.uint64(61)
+
+
 @inline_kernel
 def _score(tree: Tree, leaf: int, value: float, lead: float, width: int, rules: Rules) -> None:
     # A lead of 4/3 of the board's width, 12 points on 9x9, earns half of `score_utility`.
@@ -93,8 +105,7 @@ def add(leaves: Leaves, row: int, game: int, tree: Tree, leaf: int) -> bool:
         lead = board.to_play * scoring.score(board)
         _score(tree, leaf, np.sign(lead), lead, board.width, rules)
         return False
-    leaves.dice[0] = np.multiply(leaves.dice[0], _LEHMER)
-    leaves.symmetry[row] = leaves.dice[0] >> np.uint64(61)
+    leaves.symmetry[row] = draw_symmetry(leaves.dice)
     moves = leaves.allowed[row]
     go.legal_moves(board, moves)
     where = leaves.permutations[leaves.symmetry[row]]
@@ -108,7 +119,7 @@ def add(leaves: Leaves, row: int, game: int, tree: Tree, leaf: int) -> bool:
 
 
 @inline_kernel
-def _set_prior(logits: np.ndarray, where: np.ndarray, allowed: np.ndarray, out: np.ndarray) -> bool:
+def set_prior(logits: np.ndarray, where: np.ndarray, allowed: np.ndarray, out: np.ndarray) -> bool:
     """A softmax over the allowed moves, turned back from the network's view. False if it fails."""
     actions, count = on_stack(np.uint16(0), _MAX_ACTIONS), 0
     for action in range(len(out)):
@@ -141,7 +152,7 @@ def _expand(
     for row in range(len(values)):
         tree, leaf = Tree(nodes[leaves.games[row]], prior[leaves.games[row]]), leaves.nodes[row]
         where = leaves.permutations[leaves.symmetry[row]]
-        is_finite &= _set_prior(logits[row], where, leaves.allowed[row], tree.prior[leaf])
+        is_finite &= set_prior(logits[row], where, leaves.allowed[row], tree.prior[leaf])
         is_finite &= math.isfinite(values[row] + leads[row])
         _score(tree, leaf, np.float64(values[row]), np.float64(leads[row]), width, leaves.rules)
     return is_finite
@@ -154,14 +165,13 @@ class LeafBatch:
         self, config: SearchConfig, board_size: int, rows: int, rng: np.random.Generator
     ) -> None:
         self._size = board_size
-        dice = rng.spawn(1)[0].integers(1 << 62, size=1) * 2 + 1
         self.leaves = Leaves(
             Rules(float(config.score_utility), config.fill_eyes, config.pass_early),
             games=np.zeros(rows, np.int64),
             nodes=np.zeros(rows, np.int64),
             to_play=np.zeros(rows, np.int64),
             symmetry=np.zeros(rows, np.int64),
-            dice=(dice * config.use_random_symmetry).astype(np.uint64),
+            dice=new_dice(config, rng),
             planes=np.zeros((rows, board_size**2, 0), np.uint8),  # until the network is known
             komi=np.zeros(rows, np.float32),
             allowed=np.zeros((rows, board_size**2 + 1), np.uint8),

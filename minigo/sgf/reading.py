@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sgfmill import sgf_grammar
 
+from minigo import rule_sets
 from minigo.errors import InputError
 from minigo.game import BLACK, MAX_BOARD_SIZE, MIN_BOARD_SIZE, WHITE
 from minigo.go import handicap
@@ -137,8 +138,16 @@ def _to_record(nodes: list[Node]) -> Record:
         for key in _COLOURS
         for _ in node.get(key, ())
     )
-    players = _text(first("PB")), _text(first("PW"))
-    return Record(size, komi, tuple(steps), stones if stones >= 2 else 0, result, players, comments)
+    return Record(
+        board_size=size,
+        komi=komi,
+        steps=tuple(steps),
+        handicap=stones if stones >= 2 else 0,
+        result=result,
+        players=(_text(first("PB")), _text(first("PW"))),
+        comments=comments,
+        rules=rule_sets.find(first("RU")),
+    )
 
 
 def _text(value: str) -> str:

@@ -13,15 +13,18 @@ from dual_net.config import DeviceConfig
 from flags import configs
 from flags.settings import Settings, fields_of
 from minigo import model_file, warmup
-from minigo.config import ENGINE_SEARCH, EngineConfig, SearchConfig
+from minigo.config import ENGINE_SEARCH, GRAPH, EngineConfig, SearchConfig
 from minigo.go.position import Position
 from minigo.gtp.engine import Engine
 from minigo.gtp.protocol import Connection
 from rl_loop import console, hardware
+from rl_loop.config import available_cores
 from rl_loop.evaluation import evaluators
 from rl_loop.evaluation.evaluators import EvaluatorFactory
 
+_MAX_DEFAULT_THREADS = 8
 _SEARCH_FLAGS = (
+    "search",
     "num_readouts",
     "parallel_readouts",
     "c_puct_base",
@@ -50,6 +53,9 @@ MAIN_FLAGS = (
     "seconds_per_move",
     "board_size",
     "komi",
+    "rules",
+    "search_threads",
+    "ponder",
     "resign",
     "kgs_mode",
     "cgos_mode",
@@ -60,6 +66,7 @@ MAIN_FLAGS = (
 )
 DEFAULTS = {
     "load_file": model_file.ALL_BOARDS,
+    "search": ENGINE_SEARCH.search,
     "num_readouts": ENGINE_SEARCH.num_readouts,
     "resign_threshold": ENGINE_SEARCH.resign_threshold,
     "c_puct_init": ENGINE_SEARCH.c_puct_init,
@@ -79,11 +86,11 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
     model = model_file.load(settings.required_path("load_file"))
     network = settings.on_given_board(model.config)
     console.warn_of_network_flags(settings.differences(network), settings.load_file)
-    if settings.given("search") and settings.search != "puct":
-        console.warn("the engine always searches by PUCT, which can stop at any time")
+    search = _search(settings)
+    threads = settings.search_threads or min(_MAX_DEFAULT_THREADS, available_cores())
     custom = configs.custom(settings, network, settings.load_file)
     gpus = hardware.playing_gpus(settings.build_some(DeviceConfig, hardware.PLAYING_FLAGS))
-    warmup.compile_kernels(console.note)
+    warmup.compile_kernels(console.note, parts=warmup.ENGINE)
     make_evaluator = EvaluatorFactory(
         gpus[0] if gpus else None,
         custom,
@@ -105,8 +112,8 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
         connection=Connection(source, replies),
         evaluator=evaluator,
         network=network,
-        search=settings.build_some(SearchConfig, _SEARCH_FLAGS),
-        config=settings.build(EngineConfig),
+        search=search,
+        config=settings.build(EngineConfig, search_threads=threads),
         komi=settings.komi,
         caps_readouts=settings.given("num_readouts"),
         seed=settings.seed or None,
@@ -115,6 +122,15 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
         warn=log.warn,
         prepare=prepare,
     )
+
+
+def _search(settings: Settings) -> SearchConfig:
+    search = settings.build_some(SearchConfig, _SEARCH_FLAGS)
+    if search.search == "gumbel":
+        console.warn("the engine cannot use Gumbel search, which cannot stop early; it uses PUCT")
+    if search.search != GRAPH and (settings.search_threads or 1) > 1:
+        console.warn("PUCT searches on one thread; --search_threads is for --search=graph")
+    return search
 
 
 class _MoveLog:

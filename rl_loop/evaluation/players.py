@@ -17,9 +17,9 @@ from minigo.go import board as go
 from minigo.go.position import legal_moves
 from minigo.gtp_client import EngineError, GtpClient
 from minigo.inference.cpu_evaluator import CpuEvaluator
-from minigo.match.movers import RESIGN, Mover, RandomMover, SearchMover
+from minigo.match import movers
+from minigo.match.movers import RESIGN, Mover, RandomMover
 from minigo.model_file import Model
-from minigo.search import batch
 from rl_loop.evaluation import engines, scale
 from rl_loop.evaluation.evaluators import EvaluatorMaker
 
@@ -102,12 +102,9 @@ def loaded_entrant(
 
     def start(size: int, games: int, rng: np.random.Generator) -> Mover:
         model.config.on_board(size)  # Refuses a board that it does not fit.
-        return SearchMover(evaluator, search, size, games, rng)
+        return movers.searching(evaluator, search, size, games, rng)
 
-    def max_games(size: int) -> int:
-        return max(1, batch.max_games(search, size))
-
-    return Entrant(name, start, max_games, model.config)
+    return Entrant(name, start, lambda size: movers.max_games(search, size), model.config)
 
 
 def reference_entrant(reference: scale.Reference) -> Entrant:

@@ -62,12 +62,18 @@ def start():
     with contextlib.ExitStack() as stack:
 
         def start(
-            network=NINE, readouts=64, resign_threshold=-0.95, evaluator=None, hooks=(), **config
+            network=NINE,
+            readouts=64,
+            resign_threshold=-0.95,
+            evaluator=None,
+            hooks=(),
+            search="graph",
+            **config,
         ):
             (their_in, our_out), (our_in, their_out) = os.pipe(), os.pipe()
             source, sink = os.fdopen(their_in, "rb"), os.fdopen(their_out, "w")
             evaluator = evaluator or CpuEvaluator(model_file.untrained(network, 0))
-            search = SearchConfig(readouts, resign_threshold=resign_threshold)
+            search = SearchConfig(readouts, search=search, resign_threshold=resign_threshold)
             connection = Connection(source, sink)
             engine = Engine(
                 connection,
@@ -95,6 +101,12 @@ def start():
 @pytest.fixture
 def gtp(start):
     return start()
+
+
+@pytest.fixture(params=["graph", "puct"])
+def either(start, request):
+    """An engine with each search."""
+    return start(search=request.param)
 
 
 @pytest.fixture(scope="session")

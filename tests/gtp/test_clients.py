@@ -73,16 +73,20 @@ def test_gogui_and_twogtp(process):
 
 
 def test_kgs(process):
-    gtp = process("--kgs_mode", "--num_readouts=20")
+    gtp = process(
+        "--kgs_mode", "--num_readouts=20", "--ponder", "--search_threads=3", "--rules=aga"
+    )
     assert "kgs-genmove_cleanup" in gtp("list_commands", "name", "version", "list_commands")
     gtp("boardsize 9", "clear_board", "kgs-rules japanese", "kgs-time_settings byoyomi 60 10 3")
     assert len(gtp("komi 0.5", "place_free_handicap 3").split()) == 3
     gtp("play w e5", "time_left b 10 3", "genmove b", "play w pass", "play b pass")
     assert re.fullmatch(MOVE, gtp("final_status_list dead", "kgs-genmove_cleanup b"))
     gtp("kgs-game_over", "kgs-time_settings none", "kgs-time_settings canadian 60 30 5")
-    # Under these rules the server judges repeats.
+    # Under these rules a position may come back, but not at once.
     gtp.draw("X O . . .\n. X . . .\nX . . . .\n" + ". . . . .\n" * 2)
-    assert gtp("play w A4", "play b A5", "list_stones b") == "A5 B4 A3"
+    gtp("play w A4")
+    assert gtp.raw("play b A5") == "? illegal move"
+    assert gtp("play b pass", "play w pass", "play b A5", "list_stones b") == "A5 B4 A3"
 
 
 def test_cgos(process):

@@ -8,12 +8,12 @@ import pytest
 
 from minigo.architecture import NetworkConfig
 from minigo.config import SearchConfig
-from minigo.evaluator import Prediction
+from minigo.evaluator import Prediction, UniformEvaluator
 from minigo.go.position import Position
 from minigo.gtp_client import GtpClient
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.search.analysis import Analysis
-from tests.helpers import lively_model, require_gnugo
+from tests.helpers import lively_model, require_gnugo, wait_until
 
 
 def test_framing(gtp):
@@ -73,7 +73,7 @@ def test_random_commands_agree_with_gnu_go(gtp):
             except ValueError:
                 assert ours.startswith("?"), line
 
-        for size in (7, 8, 9, 11, 12, 13, 19):
+        for size in (7, 8, 9, 11, 13, 19):  # On 12x12 GNU Go departs from GTP's third line.
             for stones in range(1, 11):
                 for line in (f"boardsize {size}", "clear_board", f"fixed_handicap {stones}"):
                     both(line)
@@ -122,21 +122,21 @@ def analyse(gtp, command):
     return [part.split(" ") for part in report.removeprefix("info ").split(" info ")]
 
 
-def test_analysis_keeps_to_its_options(gtp):
-    allowed = analyse(gtp, "lz-genmove_analyze b 1 allow b A1,B2 1")
+def test_analysis_keeps_to_its_options(either):
+    allowed = analyse(either, "lz-genmove_analyze b 1 allow b A1,B2 1")
     assert {move[1] for move in allowed} == {"A1", "B2"}
-    assert len(analyse(gtp, "lz-genmove_analyze interval 1 minmoves 82 avoid b E5,pass 1")) == 80
-    assert len(analyse(gtp, "kata-genmove_analyze 1 maxmoves 3")) == 3
-    (move,) = analyse(gtp, "lz-genmove_analyze 20 allow b A1 1 allow w B2,C3 2")
+    assert len(analyse(either, "lz-genmove_analyze interval 1 minmoves 82 avoid b E5,pass 1")) == 80
+    assert len(analyse(either, "kata-genmove_analyze 1 maxmoves 3")) == 3
+    (move,) = analyse(either, "lz-genmove_analyze 20 allow b A1 1 allow w B2,C3 2")
     assert move[move.index("pv") + 1 :][:2] in (["A1", "B2"], ["A1", "C3"])
 
 
-def test_an_endless_analysis_keeps_to_its_options_too_and_plays_nothing(gtp):
-    gtp.write("lz-analyze b 1 allow b A1 1")
-    assert gtp.line() == "="
-    assert re.findall(r"move (\w+)", gtp.line()) == ["A1"]
-    gtp.raw("")
-    assert gtp("list_stones b") == ""
+def test_an_endless_analysis_keeps_to_its_options_too_and_plays_nothing(either):
+    either.write("lz-analyze b 1 allow b A1 1")
+    assert either.line() == "="
+    assert re.findall(r"move (\w+)", either.line()) == ["A1"]
+    either.raw("")
+    assert either("list_stones b") == ""
 
 
 class StoneOwner:
@@ -166,15 +166,45 @@ def test_kata_figures_are_the_movers(start, colour, side):
     assert float(best["lcb"]) < float(best["winrate"])
 
 
-def test_the_tree_is_kept_from_move_to_move(gtp):
+def test_the_tree_is_kept_from_move_to_move(either):
     def root_visits():
-        *_, report, _ = gtp("kata-genmove_analyze rootInfo true").split("\n")
+        *_, report, _ = either("kata-genmove_analyze rootInfo true").split("\n")
         return int(re.search(r"rootInfo visits (\d+)", report)[1])
 
     assert root_visits() == 65
     assert root_visits() > 64
-    assert gtp("undo", "undo") == ""
+    assert either("undo", "undo") == ""
     assert root_visits() == 65
+
+
+class Counter(UniformEvaluator):
+    positions = 0
+
+    def evaluate(self, planes, komi=None):
+        self.positions += len(planes)
+        return super().evaluate(planes, komi)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_it_ponders_until_the_opponent_moves_and_keeps_what_it_found(start, threads):
+    network = Counter()
+    gtp = start(evaluator=network, readouts=1, ponder=True, search_threads=threads)
+    gtp("boardsize 5", "genmove b", "time_left b 0 0")
+    wait_until(lambda: network.positions > 3000)
+    reply = "A1" if gtp("list_stones b") != "A1" else "A2"
+    gtp(f"play w {reply}")
+    seen = network.positions
+    gtp("name")
+    assert network.positions == seen
+    report = gtp("kata-genmove_analyze b rootInfo true")
+    assert int(re.search(r"rootInfo visits (\d+)", report)[1]) > 20
+
+
+def test_it_does_not_ponder_unasked(start):
+    network = Counter()
+    gtp = start(evaluator=network, readouts=10)
+    gtp("genmove b", "time_left b 0 0", "name")
+    assert network.positions == 11
 
 
 def test_an_endless_analysis_stays_in_its_memory():

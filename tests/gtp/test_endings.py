@@ -57,14 +57,14 @@ def test_it_does_not_pass_into_a_loss_that_capturing_avoids(start, readouts):
     assert gtp("komi 0.5", "play w pass", "genmove b") not in ("pass", "resign")
 
 
-def test_it_ends_a_won_game(gtp):
-    gtp.draw(DEAD_STONE.replace(". O . X", ". . . X"))
-    assert gtp("komi 0.5", "play w pass", "genmove b") == "pass"
+def test_it_ends_a_won_game(either):
+    either.draw(DEAD_STONE.replace(". O . X", ". . . X"))
+    assert either("komi 0.5", "play w pass", "genmove b") == "pass"
 
 
-def test_cleanup_captures_before_it_passes(gtp):
-    gtp.draw(ENCLOSED)
-    moves = [gtp("komi 0.5", "play w pass", "kgs-genmove_cleanup b") for _ in range(3)]
+def test_cleanup_captures_before_it_passes(either):
+    either.draw(ENCLOSED)
+    moves = [either("komi 0.5", "play w pass", "kgs-genmove_cleanup b") for _ in range(3)]
     assert (sorted(moves[:2]), moves[2]) == (["A5", "C5"], "pass")
 
 

@@ -25,7 +25,7 @@ def test_parts_that_share_no_kernel_get_a_helper_each_and_only_once(helped):
     said, waits = [], []
     for _ in range(2):
         warmup.compile_kernels(said.append, parts=warmup.PARTS, meanwhile=lambda: waits.append(1))
-    assert sorted(helped) == [["go", "records"], ["inference", "training"]]
+    assert sorted(helped) == [["go", "engine", "records"], ["inference", "training"]]
     assert (len(said), waits) == (2, [1])
 
 

@@ -103,3 +103,12 @@ def test_a_wrong_player_is_named(commands, player, message):
 def test_an_engine_command_never_reaches_a_shell(commands, tmp_path):
     commands.json("evaluate", "random", f"{engine('resign')} ; touch {tmp_path / 'x'}", *QUICK)
     assert not (tmp_path / "x").exists()
+
+
+def test_the_engines_search_plays_matches_but_no_self_play(commands, model, tmp_path):
+    match = ("evaluate", model, "random", *QUICK, "--search=graph", "--num_readouts=8")
+    assert commands.json(*match)["games"] == 2
+    run = tmp_path / "run"
+    refusal = commands.refusal("loop", f"--base_dir={run}", "--preset=tiny", "--search=graph")
+    assert "self-play cannot use it" in refusal
+    assert not (run / "flags.txt").exists()
