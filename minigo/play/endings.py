@@ -61,27 +61,24 @@ class Ending:
         """The same, but it takes all dead stones before it passes, even if it need not."""
         return self._capture() or self.without_agreement()
 
-    def by_agreement(self, ownership_after_pass: Callable[[], np.ndarray]) -> Candidate:
+    def by_agreement(self, search_after_pass: Callable[[], Searcher]) -> Candidate:
         """The move where dead stones come off for free.
 
         The network would go on to capture them, and to fill its own territory. So a move inside a
-        territory is played only if some point is at stake, now or after a pass.
+        territory is played only if something is at stake, now or after a pass.
         """
         best, is_clear = self.best, may_be_over(self._ownership)
         if best is not self._pass and not self._is_answer and not is_clear:
             return best
-        if self._is_answer and is_clear and self._has_won_on_territory():
+        has_won = self._is_answer and is_clear and self._has_won_on_territory()
+        if has_won and self._counted_lead <= 1:  # One needless stone would cost the game.
             return self._pass
-        if best is not self._pass and self._is_open(best):
-            return best
-        neutral, owners = self._neutral_move(), self._side * self._count.owners
-        if best is self._pass:
-            return neutral or best
-        may_gain = (self._ownership[owners < 0] > -_SURE).any()
-        goes_on = neutral is not None or not self._is_answer
-        if may_gain or (goes_on and (ownership_after_pass()[owners > 0] < _SURE).any()):
-            return best
-        return neutral or self._pass
+        if best is not self._pass:
+            if self._is_open(best) and not has_won:
+                return best
+            if self._may_gain() or self._may_lose(search_after_pass()):
+                return best
+        return self._pass if has_won else self._neutral_move() or self._pass
 
     def winning_answer(self) -> Candidate | None:
         """A pass, if that ends a game that is won once the dead stones are off."""
@@ -102,6 +99,21 @@ class Ending:
         """Whether a point is in nobody's territory."""
         return not self._count.owners[stone.action]
 
+    def _may_gain(self) -> bool:
+        """Whether the search has hopes of any point that counts for the opponent."""
+        return bool((self._ownership[self._count.owners == -self._side] > -_SURE).any())
+
+    def _may_lose(self, after_pass: Searcher) -> bool:
+        """Whether the opponent, who moves in that search, has hopes or has gained by the pass."""
+        theirs = after_pass.root()
+        if not self._is_affordable(-theirs.value, -theirs.lead):
+            return True
+        return bool((after_pass.ownership()[self._count.owners == self._side] > -_SURE).any())
+
+    def _is_affordable(self, value: float, lead: float) -> bool:
+        best = self.best
+        return value > best.value - _VALUE_TO_SPARE and lead > best.lead - _POINTS_TO_SPARE
+
     def _has_won_on_territory(self) -> bool:
         """Whether nothing is left but neutral points, which are worth nothing there."""
         rules, lead = self._position.rules, self._counted_lead
@@ -114,8 +126,7 @@ class Ending:
             move
             for move in tried
             if self._is_open(move)
-            and move.value > self.best.value - _VALUE_TO_SPARE
-            and move.lead > self.best.lead - _POINTS_TO_SPARE
+            and self._is_affordable(move.value, move.lead)
             and not is_self_atari(self._position, move.action)
         )
         return next(safe, None)

@@ -120,19 +120,18 @@ class Player:
 
     def _end_by_agreement(self, position: Position, ending: Ending, limits: Limits) -> Candidate:
         answer = ending.winning_answer() if self._config.kgs_mode else None
-        return answer or ending.by_agreement(lambda: self._ownership_after_pass(position, limits))
+        return answer or ending.by_agreement(lambda: self._search_after_pass(position, limits))
 
-    def _ownership_after_pass(self, position: Position, limits: Limits) -> np.ndarray:
-        """[N*N] for the mover, if the opponent moves next and must try something."""
-        after, passing = self._searched_position(position), self._size**2
+    def _search_after_pass(self, position: Position, limits: Limits) -> Searcher:
+        """A short search in which the opponent moves next, and must try something."""
+        after = position.copy()
         after.give_turn(-position.to_play)
-        after.board.komi -= position.to_play * after.board.pass_points
-        bans = np.zeros((2, passing + 1), np.int64)
-        bans[:, passing] = 1
-        self._second_look.start(after, bans)
+        bans = np.zeros((2, self._size**2 + 1), np.int64)
+        bans[:, -1] = 1
+        self._second_look.start(self._searched_position(after), bans)
         readouts = min(_SECOND_LOOK_READOUTS, math.ceil(self.analysis.readouts / 3))
         _search(self._second_look, Limits(readouts, limits.deadline))
-        return -self._second_look.ownership()
+        return self._second_look
 
     def _gives_up(self, searched: Position, best: Candidate) -> bool:
         if self._resign_threshold <= -1:

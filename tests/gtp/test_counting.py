@@ -33,6 +33,18 @@ FINISHED = """
     O X . . X O . . .
     . X . . X O . . .
 """
+# Three dead stones that have no prospects at all.
+SETTLED = """
+    . . . X X O . . .
+    . O . X X O . O .
+    . X . X X O . O .
+    . X . X X O . . .
+    O X . . X O . O .
+    . X . X X O . O .
+    . X . X X O . . .
+    . O . X X O . O .
+    . . . X X O . . .
+"""
 # Black's border is open at D4.
 OPEN_BORDER = """
     . . . X O . . . .
@@ -112,7 +124,7 @@ def test_counting_needs_no_ownership():
 @pytest.mark.parametrize("komi", [-30.5, 8.5, 9.5])
 def test_by_agreement_it_passes_and_leaves_dead_stones(trained, rules, komi):
     gtp = trained(rules=rules, resign=False)
-    gtp.draw(FINISHED.replace(". X . . X O", ". X X X X O").replace("O . . .\n", "O . O .\n", 2))
+    gtp.draw(SETTLED)
     assert gtp(f"komi {komi}", "play w pass", "genmove b") == "pass"
 
 
@@ -176,3 +188,26 @@ def test_peoples_games_on_9x9_are_counted_as_they_counted_them(model):
             found = counting.judge(game.position(), model)
             errors.append(found.score - record.result.winner * record.result.margin)
     assert errors.count(0) >= 16
+
+
+def test_it_does_not_pass_while_a_group_that_it_gave_up_can_be_saved(trained):
+    gtp = trained(rules="japanese", resign=False)
+    gtp.draw("""
+        . O . O O X X . .
+        X O O . O O X . .
+        X X O X O O X . .
+        . . X . X . . . .
+        X X X X X X X X X
+        X . X O X O O O X
+        X X X O O . . O O
+        X O X X O . X . .
+        O O O O O . . . .
+    """)
+    assert gtp("komi 6.5", "genmove w") in ("H2", "F2", "F3")
+
+
+def test_it_spends_no_stone_that_would_cost_a_won_count(trained):
+    gtp = trained(rules="japanese")
+    gtp.draw(FINISHED.replace(". X . . X O", ". X X X X O").replace("O . . .\n", "O . O .\n", 2))
+    assert gtp("komi 6.5", "play w pass", "final_score") == "B+0.5"
+    assert gtp("genmove b") == "pass"
