@@ -1,4 +1,4 @@
-"""Measures the engine through GTP, as docs/engine.md reports it.
+"""Measures the engine through GTP, as docs/engine.md and docs/rules.md report it.
 
 python -m tests.engine_trials match "minigo gtp --noresign" "OTHER ENGINE" --games=100
 python -m tests.engine_trials japanese "minigo gtp --noresign" --games=100

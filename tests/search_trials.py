@@ -33,7 +33,9 @@ def evaluator(model):
 
 
 def mover(changes, options, rng):
-    search = dataclasses.replace(ENGINE_SEARCH, num_readouts=options.num_readouts)
+    search = dataclasses.replace(
+        ENGINE_SEARCH, num_readouts=options.num_readouts, resign_threshold=options.resign_threshold
+    )
     model, size = evaluator(options.model), options.board_size
     if changes == "puct":
         search = dataclasses.replace(search, search="puct")
@@ -45,21 +47,28 @@ def mover(changes, options, rng):
 
 def bout(changes, options, number):
     rng = np.random.default_rng([options.seed, number])
-    match = MatchConfig(options.board_size, num_evaluation_games=GAMES_IN_A_BOUT)
+    match = MatchConfig(options.board_size, options.komi, num_evaluation_games=GAMES_IN_A_BOUT)
     movers = mover(options.base, options, rng), mover(changes, options, rng)
     games = Referee(match, ("base", changes), movers).play(schedule(match, rng))
-    return Score.counted([game.winner * fixture.colour for fixture, game in games])
+    games = sorted(games)
+    score = Score.counted([game.winner * fixture.colour for fixture, game in games])
+    return score, [game.score * fixture.colour for fixture, game in games]
 
 
 def trial(pool, changes, options):
     test = options.sprt and SequentialTest.parse(options.sprt)
     score, started, numbers = Score(0, 0, 0), time.monotonic(), itertools.count()
+    leads = []
     bouts = [pool.submit(bout, changes, options, next(numbers)) for _ in range(available_cores())]
     while score.games < options.max_games and (not test or test.decision(score) == "undecided"):
         bouts.append(pool.submit(bout, changes, options, next(numbers)))
-        score = score.plus(bouts.pop(0).result())
+        part, more_leads = bouts.pop(0).result()
+        score, leads = score.plus(part), leads + more_leads
     verdict, seconds = test.decision(score) if test else "", time.monotonic() - started
     print(f"against {changes}: {score}, {match_rating(score)} {verdict} in {seconds:.0f} s")
+    if options.resign_threshold == -1:
+        pairs = np.reshape(leads, (-1, 2)).mean(1)  # Komi cancels out within a pair.
+        print(f"  mean lead {pairs.mean():+.1f} ± {1.96 * pairs.std() / len(pairs) ** 0.5:.1f}")
 
 
 def main():
@@ -69,6 +78,8 @@ def main():
     parser.add_argument("--model", default="bundled")
     parser.add_argument("--board_size", type=int, default=9)
     parser.add_argument("--num_readouts", type=int, default=200)
+    parser.add_argument("--komi", type=float, default=7.5)
+    parser.add_argument("--resign_threshold", type=float, default=ENGINE_SEARCH.resign_threshold)
     parser.add_argument("--sprt", default="0,30")
     parser.add_argument("--max_games", type=int, default=4000)
     parser.add_argument("--seed", type=int, default=1)

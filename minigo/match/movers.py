@@ -1,5 +1,6 @@
 """What the referee asks of a player, and the kinds that need no other program."""
 
+import functools
 from typing import Protocol
 
 import numpy as np
@@ -90,6 +91,12 @@ def _graph_bytes(config: SearchConfig, board_size: int) -> int:
     return _SEARCHES_IN_A_KEPT_GRAPH * (config.num_readouts + 1) * store.node_bytes(board_size)
 
 
+@functools.cache
+def _compile_graph_search() -> None:
+    """A process that plays matches has made only self-play's kernels ready."""
+    warmup.compile_kernels(parts=warmup.ENGINE)
+
+
 def searching(
     evaluator: Evaluator,
     config: SearchConfig,
@@ -100,7 +107,7 @@ def searching(
     """An evaluator with the search that the config names, for up to `games` games at once."""
     if config.search != GRAPH:
         return SearchMover(evaluator, config, board_size, games, rng)
-    warmup.compile_kernels(parts=warmup.ENGINE)  # Workers make only self-play's ready.
+    _compile_graph_search()
     return GraphMover(evaluator, config, board_size, games, rng)
 
 

@@ -16,6 +16,7 @@ from minigo.search.graph import store
 from minigo.search.graph.searcher import GraphSearcher
 
 _POINTS_SEARCHED = 40_000  # for each colour: readouts times the board's area
+_MOST_READOUTS = 500
 _PLAYOUTS = 8  # by the network, one under each symmetry
 _PLAYOUT_MOVES = 36  # Then the network's ownership stands for the rest.
 _TEMPERATURE = 0.5
@@ -108,7 +109,7 @@ def _left_in_territory(
 
 def _searched(start: Position, evaluator: Evaluator, rng: np.random.Generator) -> np.ndarray:
     size, total = start.board_size, np.zeros(start.board_size**2)
-    readouts = _POINTS_SEARCHED // size**2
+    readouts = min(_MOST_READOUTS, _POINTS_SEARCHED // size**2)
     config = SearchConfig(search=GRAPH, pass_early=True)
     searcher = GraphSearcher(evaluator, config, size, readouts * store.node_bytes(size), rng)
     for colour in (BLACK, WHITE):

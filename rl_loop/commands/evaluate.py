@@ -121,7 +121,7 @@ def _play_whole(match: Bout, settings: Settings, equipment: Equipment, on_game: 
     make_evaluator = equipment.evaluator_factory(announce=console.say)
     first = match.first.entrant(make_evaluator, equipment.gtp_timeout)
     second = match.second.entrant(make_evaluator, equipment.gtp_timeout)
-    warmup.compile_kernels(console.note)
+    warmup.compile_kernels(console.note, parts=match_settings.kernels(settings))
     return arena.run_match(
         first,
         second,

@@ -8,6 +8,7 @@ from flags import configs
 from flags.settings import Settings
 from minigo import model_file, warmup
 from minigo.architecture import NetworkConfig
+from minigo.config import GRAPH
 from minigo.errors import InputError
 from rl_loop import console, hardware
 from rl_loop.config import available_cores
@@ -48,6 +49,11 @@ def local_workers(settings: Settings, equipment: Equipment) -> int:
     return settings.workers or (hardware.GPU_SEARCH_THREADS if equipment.gpu else available_cores())
 
 
+def kernels(settings: Settings) -> tuple[str, ...]:
+    """The parts that `warmup` must make ready."""
+    return warmup.ENGINE if getattr(settings, "search", None) == GRAPH else warmup.PLAYING
+
+
 def require_workers(settings: Settings) -> None:
     if settings.workers == 0:
         raise InputError("--workers=0 leaves nobody to play; give 1 or more")
@@ -61,7 +67,7 @@ def venue(settings: Settings, equipment: Equipment) -> Iterator[Venue]:
     workers = local_workers(settings, equipment)
     with ray_cluster.connected(cluster, settings.workers):
         if cluster is None or cluster.ray_address == "local":
-            warmup.compile_kernels(console.note)
+            warmup.compile_kernels(console.note, parts=kernels(settings))
         if cluster:
             from rl_loop.tournament.ray_venue import on_ray
 
