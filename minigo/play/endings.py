@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from minigo.go import board as go
-from minigo.go import final_count
+from minigo.go import final_count, regions
 from minigo.go.final_count import FinalCount
 from minigo.go.position import Position
 from minigo.play import life_and_death
@@ -15,6 +15,7 @@ from minigo.search.analysis import Candidate, Searcher
 _HOPELESS = -0.95
 _CLEAR = 0.85  # With a mean ownership as strong as this, the game may be over.
 _SURE = 0.5  # A point whose ownership is weaker is still at stake.
+_SAFE = 0.9  # An area whose ownership is stronger everywhere needs no further stone.
 # What a move that tidies up may cost, beside the best one.
 _VALUE_TO_SPARE = 0.2
 _POINTS_TO_SPARE = 1.5
@@ -30,6 +31,10 @@ def is_self_atari(position: Position, action: int) -> bool:
     return not go.captures(position.board, cell) and go.is_self_atari(position.board, cell)
 
 
+def _is_affordable(value: float, lead: float, beside: Candidate) -> bool:
+    return value > beside.value - _VALUE_TO_SPARE and lead > beside.lead - _POINTS_TO_SPARE
+
+
 class Ending:
     """A position with the results of its search. Figures are from the side of the mover."""
 
@@ -37,7 +42,7 @@ class Ending:
         self._position = position
         self._side = position.to_play
         passing = position.board_size**2
-        moves = searcher.candidates(at_least=passing + 1)
+        self._moves = moves = searcher.candidates(at_least=passing + 1)
         self._stones = [move for move in moves if move.action != passing]
         self._ownership = searcher.ownership()
         untried_pass = searcher.root()._replace(action=passing, line=(passing,))
@@ -73,12 +78,14 @@ class Ending:
         has_won = self._is_answer and is_clear and self._has_won_on_territory()
         if has_won and self._counted_lead <= 1:  # One needless stone would cost the game.
             return self._pass
-        if best is not self._pass:
-            if self._is_open(best) and not has_won:
-                return best
-            if self._may_gain() or self._may_lose(search_after_pass()):
-                return best
-        return self._pass if has_won else self._neutral_move() or self._pass
+        if best is not self._pass and (has_won or not self._is_open(best)):
+            after_pass = search_after_pass()
+            best = self._best_with_a_purpose(after_pass)
+            if not (self._may_gain() or self._may_lose(best, after_pass)):
+                best = self._pass
+        if best is not self._pass or has_won:
+            return best
+        return self._neutral_move() or self._pass
 
     def winning_answer(self) -> Candidate | None:
         """A pass, if that ends a game that is won once the dead stones are off."""
@@ -99,20 +106,25 @@ class Ending:
         """Whether a point is in nobody's territory."""
         return not self._count.owners[stone.action]
 
+    def _best_with_a_purpose(self, after_pass: Searcher) -> Candidate:
+        """Leaves out the moves inside each area of the mover's that is safe as it is."""
+        is_own = self._count.owners == self._side
+        is_safe = after_pass.ownership() < -_SAFE
+        areas = regions.connected(np.flatnonzero(is_own).tolist(), self._position.board_size)
+        needless = set().union(*(area for area in areas if is_safe[list(area)].all()))
+        useful = (move for move in self._moves if move.visits and move.action not in needless)
+        return next(useful, self._pass)
+
     def _may_gain(self) -> bool:
         """Whether the search has hopes of any point that counts for the opponent."""
         return bool((self._ownership[self._count.owners == -self._side] > -_SURE).any())
 
-    def _may_lose(self, after_pass: Searcher) -> bool:
+    def _may_lose(self, best: Candidate, after_pass: Searcher) -> bool:
         """Whether the opponent, who moves in that search, has hopes or has gained by the pass."""
         theirs = after_pass.root()
-        if not self._is_affordable(-theirs.value, -theirs.lead):
+        if not _is_affordable(-theirs.value, -theirs.lead, beside=best):
             return True
         return bool((after_pass.ownership()[self._count.owners == self._side] > -_SURE).any())
-
-    def _is_affordable(self, value: float, lead: float) -> bool:
-        best = self.best
-        return value > best.value - _VALUE_TO_SPARE and lead > best.lead - _POINTS_TO_SPARE
 
     def _has_won_on_territory(self) -> bool:
         """Whether nothing is left but neutral points, which are worth nothing there."""
@@ -126,7 +138,7 @@ class Ending:
             move
             for move in tried
             if self._is_open(move)
-            and self._is_affordable(move.value, move.lead)
+            and _is_affordable(move.value, move.lead, beside=self.best)
             and not is_self_atari(self._position, move.action)
         )
         return next(safe, None)

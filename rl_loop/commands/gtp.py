@@ -54,7 +54,6 @@ MAIN_FLAGS = (
     "board_size",
     "komi",
     "rules",
-    "search_threads",
     "ponder",
     "resign",
     "kgs_mode",

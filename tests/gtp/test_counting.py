@@ -211,3 +211,19 @@ def test_it_spends_no_stone_that_would_cost_a_won_count(trained):
     gtp.draw(FINISHED.replace(". X . . X O", ". X X X X O").replace("O . . .\n", "O . O .\n", 2))
     assert gtp("komi 6.5", "play w pass", "final_score") == "B+0.5"
     assert gtp("genmove b") == "pass"
+
+
+def test_doubt_about_one_group_does_not_make_it_fill_the_territory_of_another(trained):
+    gtp = trained(rules="japanese", resign=False)
+    gtp.draw("""
+        O O O . X . O O O
+        X X O O X . O X X
+        . X X O O O O O X
+        X X X X X X X X X
+        . . X O X O X O X
+        X X X O O O O O X
+        X X O . . . . O X
+        X O O . . . . . O
+        O O O . . . . O .
+    """)
+    assert gtp("komi 5.5", "play b pass", "genmove w") in ("pass", "D9", "F9", "F8")
