@@ -1,6 +1,7 @@
 """Whether the engine passes, once it has searched. That depends on what becomes of dead stones."""
 
 import functools
+import itertools
 from collections.abc import Callable
 
 import numpy as np
@@ -19,6 +20,7 @@ _SAFE = 0.9  # An area whose ownership is stronger everywhere needs no further s
 # What a move that tidies up may cost, beside the best one.
 _VALUE_TO_SPARE = 0.2
 _POINTS_TO_SPARE = 1.5
+_WELL_VISITED = 0.2  # of the visits of a pass, for a move's lead to be believed
 _RANDOM_GAMES = 24
 
 
@@ -72,20 +74,21 @@ class Ending:
         The network would go on to capture them, and to fill its own territory. So a move inside a
         territory is played only if something is at stake, now or after a pass.
         """
-        best, is_clear = self.best, may_be_over(self._ownership)
-        if best is not self._pass and not self._is_answer and not is_clear:
-            return best
+        is_clear = may_be_over(self._ownership)
+        if self.best is not self._pass and not self._is_answer and not is_clear:
+            return self.best
         has_won = self._is_answer and is_clear and self._has_won_on_territory()
         if has_won and self._counted_lead <= 1:  # One needless stone would cost the game.
             return self._pass
-        if best is not self._pass and (has_won or not self._is_open(best)):
+        if stones := self._better_than_a_pass():
+            if self._is_open(stones[0]) and not has_won:
+                return stones[0]
             after_pass = search_after_pass()
-            best = self._best_with_a_purpose(after_pass)
-            if not (self._may_gain() or self._may_lose(best, after_pass)):
-                best = self._pass
-        if best is not self._pass or has_won:
-            return best
-        return self._neutral_move() or self._pass
+            needless = self._safe_areas(after_pass)
+            stone = next((move for move in stones if move.action not in needless), None)
+            if stone and (self._may_gain() or self._may_lose(stone, after_pass)):
+                return stone
+        return self._pass if has_won else self._neutral_move() or self._pass
 
     def winning_answer(self) -> Candidate | None:
         """A pass, if that ends a game that is won once the dead stones are off."""
@@ -106,14 +109,24 @@ class Ending:
         """Whether a point is in nobody's territory."""
         return not self._count.owners[stone.action]
 
-    def _best_with_a_purpose(self, after_pass: Searcher) -> Candidate:
-        """Leaves out the moves inside each area of the mover's that is safe as it is."""
-        is_own = self._count.owners == self._side
+    def _better_than_a_pass(self) -> list[Candidate]:
+        """The moves that the search prefers, and then those that promise more points as safely."""
+        preferred = itertools.takewhile(lambda move: move is not self._pass, self._moves)
+        richer = (
+            move
+            for move in self._stones
+            if move.visits >= _WELL_VISITED * self._pass.visits
+            and move.lead > self._pass.lead
+            and _is_affordable(move.value, move.lead, beside=self.best)
+        )
+        return [move for move in (*preferred, *richer) if move.visits]
+
+    def _safe_areas(self, after_pass: Searcher) -> set[int]:
+        """The points of each area of the mover's that is safe as it is."""
+        own = np.flatnonzero(self._count.owners == self._side).tolist()
         is_safe = after_pass.ownership() < -_SAFE
-        areas = regions.connected(np.flatnonzero(is_own).tolist(), self._position.board_size)
-        needless = set().union(*(area for area in areas if is_safe[list(area)].all()))
-        useful = (move for move in self._moves if move.visits and move.action not in needless)
-        return next(useful, self._pass)
+        areas = regions.connected(own, self._position.board_size)
+        return set().union(*(area for area in areas if is_safe[list(area)].all()))
 
     def _may_gain(self) -> bool:
         """Whether the search has hopes of any point that counts for the opponent."""

@@ -227,3 +227,20 @@ def test_doubt_about_one_group_does_not_make_it_fill_the_territory_of_another(tr
         O O O . . . . O .
     """)
     assert gtp("komi 5.5", "play b pass", "genmove w") in ("pass", "D9", "F9", "F8")
+
+
+def test_it_looks_for_threats_even_if_the_search_likes_a_pass(start, model):
+    """Black would capture at A3, and then the group is in danger."""
+    gtp = start(evaluator=model, readouts=800, rules="japanese")
+    gtp.draw("""
+        . O X X X . . . .
+        O . O O X . . . .
+        . . . O X . . X X
+        . . O X X X X O X
+        . . . O O X O O O
+        . . O O . X O . .
+        . O O X X X O . .
+        O X X X . X X O .
+        X . X . X O O O .
+    """)
+    assert gtp("komi 6.5", "genmove w") != "pass"
