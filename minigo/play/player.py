@@ -22,7 +22,7 @@ _RESIGN_AFTER_SHARE_OF_BOARD = 0.25  # Before that, a handicap alone may look ho
 # Late in a game, a short search of what a pass would allow may follow the main one.
 _LATE_SHARE_OF_TIME = 0.7
 _SECOND_LOOK_READOUTS = 400
-_SECOND_LOOK_BYTES = 2 << 20
+_SECOND_LOOK_BYTES = 4 << 20
 
 
 @dataclasses.dataclass(frozen=True)
