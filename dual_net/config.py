@@ -13,7 +13,7 @@ from preprocessing.schema import Examples
 BACKENDS = ("tensorflow", "jax")
 PRECISIONS = ("auto", "float32", "float16", "bfloat16", "int8")
 XLA_MODES = ("auto", "off", "autocluster", "jit")
-MUON_FIELDS = ("learning_rate", "weight_decay", "warmup_steps")
+MUON_FIELDS = ("learning_rate", "weight_decay", "warmup_steps", "anneal_from")
 
 # A user's own parts of the network and of its loss. docs/custom.md describes them.
 TrunkFunction = Callable[[Any, NetworkConfig], Any]
@@ -49,6 +49,7 @@ class TrainingConfig:
     l2_strength: float | None = None
     # In board widths. A small one makes the predicted lead a median, and a large one a mean.
     score_huber_delta: float = 1.0
+    anneal_from: float = 2 / 3  # the share of a run after which Muon's rate falls
 
     def __post_init__(self) -> None:
         sgd = self.sgd

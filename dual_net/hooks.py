@@ -12,14 +12,13 @@ from dual_net.compat import keras
 from dual_net.config import TrainingConfig
 from minigo.errors import DivergenceError
 
-_ANNEAL_FROM = 2 / 3  # of the way through a run
 _FINAL_LEVEL = 0.1
 _STEPS_BETWEEN_AVERAGES = 10
 
 
-def annealed_level(progress: float) -> float:
+def annealed_level(progress: float, anneal_from: float = TrainingConfig.anneal_from) -> float:
     """The share of the full learning rate: 1, then falling linearly to a tenth at the end."""
-    return float(np.interp(progress, [_ANNEAL_FROM, 1.0], [1.0, _FINAL_LEVEL]))
+    return float(np.interp(progress, [anneal_from, 1.0], [1.0, _FINAL_LEVEL]))
 
 
 class Hook(keras.callbacks.Callback):
@@ -54,7 +53,8 @@ class Schedule(Hook):
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         rises = np.arange(1, self.steps_per_call + 1) / max(1, self._config.warmup_steps)
-        levels = np.minimum(self.level + rises, annealed_level(self.progress))
+        ceiling = annealed_level(self.progress, self._config.anneal_from)
+        levels = np.minimum(self.level + rises, ceiling)
         self.level, rate = float(levels[-1]), float(levels.mean()) * self._config.learning_rate
         optimizer = self.model.optimizer
         if (optimizer, rate) != self._assigned:

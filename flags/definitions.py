@@ -225,6 +225,7 @@ def _training(define: Definer) -> None:
     define.number("learning_rate", 0, None, "Muon's learning rate after the warm-up.")
     define.number("weight_decay", 0, None, "Muon's decay of kernels.")
     define.integer("warmup_steps", 0, None, "Steps in which the learning rate rises from 0.")
+    define.number("anneal_from", 0, 0.99, "The share of a run after which the learning rate falls.")
     define.integer("average_steps", 0, None, "Models average about this many steps; 0 is off.")
     for target in ("value", "score", "ownership"):
         define.number(f"{target}_cost_weight", 0, None, f"The weight of the {target} loss.")
@@ -242,9 +243,7 @@ def _training(define: Definer) -> None:
     )
     define.integer("steps_to_train", 1, None, "Steps to make. Default: one pass over the data.")
     define.integer("num_examples", 1, None, "Examples to train on, instead of --steps_to_train.")
-    define.number(
-        "run_progress", 0, 1, "How far the whole run is. Muon's rate falls in its last third.", 0
-    )
+    define.number("run_progress", 0, 1, "How far the whole run is, for --anneal_from.", 0)
     define.integer("examples_to_validate", 1, None, "Examples to draw at random. Default: all.")
     define.string("validate_name", "Also write the losses to WORK_DIR/tensorboard/NAME.")
     define.require(

@@ -95,6 +95,15 @@ def test_the_rate_warms_up_anneals_and_warms_up_again(examples):
     assert rates == pytest.approx([0.01 * level for level in levels])
 
 
+def test_the_rate_can_fall_from_earlier_in_the_run(examples):
+    learner, rates = estimator(warmup_steps=0, anneal_from=0.1), []
+    for progress in (0.1, 0.4, 0.7, 1.0):
+        learner.schedule.progress = progress
+        learner.train(lambda: batches(examples, 8), 1)
+        rates.append(learner.schedule.learning_rate)
+    assert rates == pytest.approx([0.01, 0.007, 0.004, 0.001])
+
+
 def test_the_model_is_an_exponential_average_of_the_weights(examples, tmp_path):
     start = dataclasses.replace(model_file.untrained(TINY, 0), step=10_000)
     model_file.save(start, tmp_path / "m")
