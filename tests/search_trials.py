@@ -1,6 +1,6 @@
 """Plays the graph search against itself with other constants, or against the engine's PUCT.
 
-    python -m tests.search_trials shape_bias=0 transpositions=0,bound_deviations=0 puct
+    python -m tests.search_trials exploration=1 transpositions=0,bound_deviations=0 puct
 
 For each argument it prints the score of the search as it is against the search with that change.
 With --together, every game tests all the changes: each goes to one side or the other, in a pattern

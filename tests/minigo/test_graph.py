@@ -1,7 +1,6 @@
 """The graph search, against a naive one, and on several threads."""
 
 import dataclasses
-import itertools
 import os
 import sys
 import threading
@@ -17,7 +16,7 @@ from minigo.go.position import Position
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.search.graph.formulas import Tuning
 from minigo.search.graph.searcher import GraphSearcher
-from minigo.search.graph.store import NONE, Index
+from minigo.search.graph.store import NONE
 from tests.helpers import lively_model, random_game, run_process
 from tests.reference.graph import NaiveGraph
 
@@ -73,6 +72,16 @@ def test_it_makes_the_readouts_of_the_naive_search(seed, moves):
     assert ours.graph.header[0].nodes == len(theirs.nodes)
 
 
+def test_candidates_have_the_networks_own_prior():
+    *_, (position, _) = random_game(5, seed=0, length=10)
+    model, priors = load_model("bundled"), []
+    for temperature in (1.0, 2.0):
+        searcher = searcher_for(model, tuning=Tuning(prior_temperature=temperature))
+        moves = search(searcher, position, 30).candidates(at_least=26)
+        priors.append({move.action: move.prior for move in moves})
+    assert priors[1] == pytest.approx(priors[0], rel=1e-4)
+
+
 def test_orders_of_the_same_moves_share_a_node():
     bans = np.full((2, 26), 99)
     bans[0, [0, 1]] = bans[1, [23, 24]] = 0
@@ -88,8 +97,7 @@ def test_orders_of_the_same_moves_share_a_node():
 def test_a_whole_game_stays_legal_and_in_its_memory(evaluator, threads):
     memory, position = 300_000, Position(5, 0.5)
     searcher = searcher_for(evaluator, memory=memory, threads=threads)
-    parts = (part if isinstance(part, Index) else [part] for part in searcher.graph[1:])
-    assert sum(array.nbytes for array in itertools.chain(*parts)) <= memory
+    assert sum(array.nbytes for array in searcher.graph[1:]) <= memory
     readouts = 3 * len(searcher.graph.nodes)
     while not position.is_over():
         search(searcher, position, readouts if position.board.num_moves % 8 == 0 else 50)

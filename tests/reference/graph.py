@@ -10,10 +10,9 @@ from tests.reference.gumbel import softmax
 class Node:
     """Utilities are those of the player to move."""
 
-    def __init__(self, game, shape):
-        self.game, self.shape, self.prior = game, shape, {}
+    def __init__(self, game):
+        self.game, self.prior = game, {}
         self.children, self.visits = {}, {}
-        self.error = self.weight = 0.0
 
 
 class NaiveGraph:
@@ -52,7 +51,7 @@ class NaiveGraph:
         passes = is_pass[-1] * sum(is_pass) if is_pass else 0
         key = (game.history[-1], len(game.moves), passes, tuple(game.legal_moves()))
         if key not in self.nodes:
-            self.nodes[key] = Node(game, key if passes or len(game.moves) < 2 else shape_of(game))
+            self.nodes[key] = Node(game)
         return self.nodes[key]
 
     def _evaluate(self, node):
@@ -64,7 +63,7 @@ class NaiveGraph:
             answer = self.evaluator.evaluate(game.planes()[None], [-game.to_play * game.komi])
             value, lead = float(answer.value[0]), float(answer.score[0])
             legal = np.flatnonzero(game.legal_moves())
-            prior = softmax(answer.policy_logits[0, legal].astype(float))
+            prior = softmax(answer.policy_logits[0, legal].astype(float) / tuning.prior_temperature)
             node.prior = dict(zip(legal.tolist(), prior, strict=True))
         if self.expected is None:
             self.expected = game.to_play * lead
@@ -75,17 +74,18 @@ class NaiveGraph:
         self._recompute(node)
 
     def _recompute(self, node):
-        pairs = [(node.children[action], n) for action, n in node.visits.items()]
-        visits, total = sum(n for _, n in pairs), sum(-n * child.utility for child, n in pairs)
-        if visits:
-            node.error, node.weight = total / visits - node.own, visits**0.85
-        alike = [other for other in self.nodes.values() if other.shape == node.shape]
-        own, weights = node.own, sum(other.weight for other in alike)
-        if weights:
-            own += self.tuning.shape_bias * sum(x.weight * x.error for x in alike) / weights
-        node.n = 1 + visits
-        node.utility = (own + total) / node.n
-        node.square = (own**2 + sum(n * child.square for child, n in pairs)) / node.n
+        node.n, node.utility, node.square = 1, node.own, node.own**2
+        if not node.visits:
+            return
+        n = np.array(list(node.visits.values()))
+        q = np.array([-node.children[action].utility for action in node.visits])
+        squares = np.array([node.children[action].square for action in node.visits])
+        z = (q - np.average(q, weights=n)) * 1.5**0.5 * n**0.25
+        shares = n * (0.5 + z / (2 * np.sqrt(2 + z**2))) ** self.tuning.bad_move_discount
+        weights = [1, *(shares / shares.sum() * n.sum())]
+        node.n = 1 + n.sum()
+        node.utility = np.average([node.own, *q], weights=weights)
+        node.square = np.average([node.own**2, *squares], weights=weights)
 
     def _deviation(self, node):
         return math.sqrt((node.n * (node.square - node.utility**2) + 2 * 0.4**2) / (node.n + 1))
@@ -98,17 +98,9 @@ class NaiveGraph:
         tried = sum(node.prior[action] for action in node.visits)
         untried = node.utility - tuning.untried_penalty * math.sqrt(tried)
         c = tuning.exploration + 0.45 * math.log(1 + visits / 500)
-        c *= 1 + tuning.variance_weight * (self._deviation(node) / 0.4 - 1)
 
         def score(action):
             q = -node.children[action].utility if action in node.children else untried
             return q + c * node.prior[action] * math.sqrt(visits) / (1 + node.visits.get(action, 0))
 
         return max(node.prior, key=score)
-
-
-def shape_of(game):
-    row, col = divmod(game.moves[-1], game.size)
-    near = [p for p in game.stones if abs(p[0] - row) <= 2 and abs(p[1] - col) <= 2]
-    stones = {(p, game.stones[p], len(game.liberties(game.stones, p)) == 1) for p in near}
-    return game.moves[-2:], game.to_play, frozenset(stones)

@@ -66,17 +66,24 @@ def root(graph: Graph) -> Candidate:
 def tried_moves(graph: Graph, tuning: Tuning) -> list[Candidate]:
     """First the move to play, and then the others by their visits."""
     best = formulas.edge_to_play(graph, graph.header[0].root, tuning)
-    moves = {edge: _of_edge(graph, edge, tuning) for edge in root_edges(graph)}
+    prior = _network_prior(graph, tuning)
+    moves = {edge: _of_edge(graph, edge, prior, tuning) for edge in root_edges(graph)}
     ranks = {edge: (edge == best, move.visits, move.utility) for edge, move in moves.items()}
     return [moves[edge] for edge in sorted(moves, key=ranks.__getitem__, reverse=True)]
 
 
-def _of_edge(graph: Graph, index: int, tuning: Tuning) -> Candidate:
+def _network_prior(graph: Graph, tuning: Tuning) -> np.ndarray:
+    """[A]: the root's, without the search's temperature."""
+    prior = np.abs(graph.prior[graph.header[0].root], dtype=float) ** tuning.prior_temperature
+    return prior / prior.sum()
+
+
+def _of_edge(graph: Graph, index: int, prior: np.ndarray, tuning: Tuning) -> Candidate:
     edge, line = graph.edges[index], np.empty(LONGEST_LINE, np.int64)
     return _of_node(graph, edge["child"], side=-1)._replace(
         action=int(edge["action"]),
         visits=int(edge["visits"]),
-        prior=float(edge["prior"]),
+        prior=float(prior[edge["action"]]),
         line=tuple(line[: _main_line(graph, index, tuning, line)].tolist()),
     )
 
@@ -97,8 +104,8 @@ def _of_node(graph: Graph, index: int, side: int) -> Candidate:
     )
 
 
-def untried_prior(graph: Graph) -> np.ndarray:
+def untried_prior(graph: Graph, tuning: Tuning) -> np.ndarray:
     """[A]: that of the root's allowed moves without a visit, and 0 for the rest."""
-    prior = np.abs(graph.prior[graph.header[0].root])
+    prior = _network_prior(graph, tuning)
     prior[graph.edges["action"][root_edges(graph)]] = 0
     return prior

@@ -1,20 +1,26 @@
 """A node's utility, the move that a readout tries, and the move that is played.
 
-The methods and their first constants are KataGo's (docs/KataGoMethods.md and docs/GraphSearch.md in
-its repository). For a position with value v and lead x, on a board of width w:
+The methods are KataGo's (docs/KataGoMethods.md and docs/GraphSearch.md in its repository). For a
+position with value v and lead x, on a board of width w:
 
     own utility = v + steady_score * s(x / 2w) + centred_score * s((x - expected lead) / 0.75w)
     s(y)        = 2 / pi * atan(y)
 
-A node's utility U is the mean of its own and its children's, which count by their edges' visits. It
-is computed afresh at each visit: running sums would miss what a child learns through other parents.
-Its own utility is first corrected by part of the mean error of all nodes with its local shape.
+A node's utility U is the mean of its own, which counts as one visit, and its children's, which
+share the other visits. It is computed afresh at each visit: running sums would miss what a child
+learns through other parents. A move with n visits, whose utility Q lies d above the mean Q of all
+visits, has a share in proportion to
 
-With N visits in all, a readout takes the move with prior P and n visits that has the most
+    n * (1/2 + z / (2 sqrt(2 + z^2))) ^ bad_move_discount,  where z = d * sqrt(1.5 sqrt(n))
 
-    Q + c * P * sqrt(N) / (1 + n)
+The bracket is roughly the chance that it is truly above the mean. So exploring bad moves does less
+to drag U down.
+
+The prior P is the network's, softened by a temperature. With N visits in all, a readout takes the
+move that has the most
+
+    Q + (exploration + 0.45 ln(1 + N / 500)) * P * sqrt(N) / (1 + n)
     Q = the child's utility, or for an untried move U - untried_penalty * sqrt(the tried moves' P)
-    c = (exploration + 0.45 ln(1 + N / 500)) * (1 + variance_weight * (deviation of U / 0.4 - 1))
 
 Among the well-visited moves, that with the highest lower bound on its utility is played.
 """
@@ -27,7 +33,6 @@ from minigo.search.graph.store import NONE, Graph
 
 _USUAL_DEVIATION = 0.4  # of a node's utilities
 _USUAL_DEVIATION_VISITS = 2.0  # The weight of that guess, beside those that were seen.
-_ERROR_EXPONENT = 0.85  # A node's error weighs its visits to this power.
 _WELL_VISITED = 0.15  # of the visits of the most visited move
 _WORST_UTILITY = -1.4
 
@@ -35,10 +40,10 @@ _WORST_UTILITY = -1.4
 class Tuning(NamedTuple):
     """The constants of the formulas. docs/engine.md has what each method is worth."""
 
-    exploration: float = 1.0
-    untried_penalty: float = 0.2
-    variance_weight: float = 0.85
-    shape_bias: float = 0.45  # the share of a shape's mean error that is corrected
+    exploration: float = 0.7
+    untried_penalty: float = 0.05
+    prior_temperature: float = 1.3
+    bad_move_discount: float = 0.5  # 0 weighs moves by their visits alone
     steady_score: float = 0.1
     centred_score: float = 0.3
     bound_deviations: float = 5.0  # standard errors below the mean; 0 plays the most visited move
@@ -55,52 +60,55 @@ def set_own_utility(graph: Graph, index: int, tuning: Tuning) -> None:
     node.own_utility = node.own_value + 2 / math.pi * (steady + centred)
 
 
+@inline_kernel
+def _visits_and_mean_utility(graph: Graph, index: int) -> tuple[int, float]:
+    """Of a node's moves."""
+    visits, total, at = 0, 0.0, graph.nodes[index].first_edge
+    while at != NONE:
+        edge = graph.edges[at]
+        if edge.visits:
+            visits += edge.visits
+            total -= edge.visits * graph.nodes[edge.child].utility
+        at = edge.next_edge
+    return visits, total / max(1, visits)
+
+
+@inline_kernel
+def _weight(visits: int, above_mean: float, tuning: Tuning) -> float:
+    z = above_mean * math.sqrt(1.5 * math.sqrt(visits))
+    chance = 0.5 + 0.5 * z / math.sqrt(2 + z * z)
+    return visits * math.pow(chance, tuning.bad_move_discount)
+
+
 @kernel
 def recompute(graph: Graph, index: int, tuning: Tuning) -> None:
-    """Sets a node's visits and means from its children's, and its part in its shape's error."""
+    """Sets a node's visits and means from its own view and its children's."""
     node = graph.nodes[index]
-    visits, value, lead, utility = 0, 0.0, 0.0, 0.0
-    value_square = lead_square = utility_square = 0.0
+    visits, mean = _visits_and_mean_utility(graph, index)
+    weights = value = lead = utility = value_square = lead_square = utility_square = 0.0
     at = node.first_edge
     while at != NONE:
         edge = graph.edges[at]
         if edge.visits:
             child = graph.nodes[edge.child]
-            visits += edge.visits
-            value -= edge.visits * child.value
-            lead -= edge.visits * child.lead
-            utility -= edge.visits * child.utility
-            value_square += edge.visits * child.value_square
-            lead_square += edge.visits * child.lead_square
-            utility_square += edge.visits * child.utility_square
+            weight = _weight(edge.visits, -child.utility - mean, tuning)
+            weights += weight
+            value -= weight * child.value
+            lead -= weight * child.lead
+            utility -= weight * child.utility
+            value_square += weight * child.value_square
+            lead_square += weight * child.lead_square
+            utility_square += weight * child.utility_square
         at = edge.next_edge
 
-    shape, own_utility = graph.nodes[node.shape_node], node.own_utility
-    if visits:
-        weight = visits**_ERROR_EXPONENT
-        error = weight * (utility / visits - own_utility)
-        shape.shape_error += error - node.error
-        shape.shape_weight += weight - node.error_weight
-        node.error, node.error_weight = error, weight
-    if shape.shape_weight > 0:
-        own_utility += tuning.shape_bias * shape.shape_error / shape.shape_weight
-
+    scale = visits / weights if visits else 0.0  # from weights back to visits
     node.visits = visits + 1
-    node.value = (value + node.own_value) / node.visits
-    node.lead = (lead + node.own_lead) / node.visits
-    node.utility = (utility + own_utility) / node.visits
-    node.value_square = (value_square + node.own_value**2) / node.visits
-    node.lead_square = (lead_square + node.own_lead**2) / node.visits
-    node.utility_square = (utility_square + own_utility**2) / node.visits
-
-
-@inline_kernel
-def _deviation(graph: Graph, index: int) -> float:
-    """Of the utilities below a node, drawn towards the usual one while they are few."""
-    node = graph.nodes[index]
-    seen = node.visits * max(0.0, node.utility_square - node.utility**2)
-    usual = _USUAL_DEVIATION_VISITS * _USUAL_DEVIATION**2
-    return math.sqrt((seen + usual) / (node.visits - 1 + _USUAL_DEVIATION_VISITS))
+    node.value = (scale * value + node.own_value) / node.visits
+    node.lead = (scale * lead + node.own_lead) / node.visits
+    node.utility = (scale * utility + node.own_utility) / node.visits
+    node.value_square = (scale * value_square + node.own_value**2) / node.visits
+    node.lead_square = (scale * lead_square + node.own_lead**2) / node.visits
+    node.utility_square = (scale * utility_square + node.own_utility**2) / node.visits
 
 
 @kernel
@@ -114,7 +122,6 @@ def next_edge(graph: Graph, index: int, tuning: Tuning) -> int:
         at = graph.edges[at].next_edge
     untried = node.utility - tuning.untried_penalty * math.sqrt(tried)
     scale = (tuning.exploration + 0.45 * math.log1p(visits / 500)) * math.sqrt(visits)
-    scale *= 1 + tuning.variance_weight * (_deviation(graph, index) / _USUAL_DEVIATION - 1)
 
     best, highest, at = NONE, -math.inf, node.first_edge
     if node.next_action != NONE:
@@ -131,6 +138,15 @@ def next_edge(graph: Graph, index: int, tuning: Tuning) -> int:
             best, highest = at, score
         at = edge.next_edge
     return signed(best)
+
+
+@inline_kernel
+def _deviation(graph: Graph, index: int) -> float:
+    """Of the utilities below a node, drawn towards the usual one while they are few."""
+    node = graph.nodes[index]
+    seen = node.visits * max(0.0, node.utility_square - node.utility**2)
+    usual = _USUAL_DEVIATION_VISITS * _USUAL_DEVIATION**2
+    return math.sqrt((seen + usual) / (node.visits - 1 + _USUAL_DEVIATION_VISITS))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Hashes that say when two positions share a node, and when two nodes share a local shape."""
+"""Hashes that say when two positions share a node."""
 
 import numpy as np
 
@@ -6,7 +6,6 @@ from minigo.go import board as go
 from minigo.go.board import Board
 from minigo.jit import inline_kernel, kernel, signed
 
-_REACH = 2  # A shape is the 5x5 points around the last move.
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # 2^64 divided by the golden ratio
 
 
@@ -32,25 +31,4 @@ def position_key(board: Board, legal: np.ndarray, salt: int) -> int:
             action = row * board.width + col
             if (legal[action] == 0) & (board.stones[go.cell_at(row, col)] == go.EMPTY):
                 key = mixed(key, action)
-    return key
-
-
-@kernel
-def shape_key(board: Board, alone: int) -> int:
-    """Covers the last two moves, and the stones near the last with those in atari marked.
-
-    After a pass, or without two moves, the key is `alone`.
-    """
-    if board.num_moves < 2 or board.passes > 0:
-        return alone
-    last = signed(board.moves[board.num_moves - 1])
-    key = mixed(mixed(last, 1024 * signed(board.moves[board.num_moves - 2])), board.to_play)
-    middle_row, middle_col = divmod(last, board.width)
-    for row in range(max(0, middle_row - _REACH), min(board.width, middle_row + _REACH + 1)):
-        line = 0
-        for col in range(max(0, middle_col - _REACH), min(board.width, middle_col + _REACH + 1)):
-            stone = signed(board.stones[go.cell_at(row, col)])
-            in_atari = stone != go.EMPTY and go.liberties_of(board, go.cell_at(row, col)) == 1
-            line = 8 * line + 2 * (stone + 1) + in_atari
-        key = mixed(key, line)
     return key

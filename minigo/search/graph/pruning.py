@@ -13,8 +13,8 @@ from minigo.search.graph.store import NONE, Graph
 def clear(graph: Graph) -> None:
     header = graph.header[0]
     header.root, header.nodes, header.edges = NONE, 0, 0
-    for slot in range(len(graph.positions.slots)):
-        graph.positions.slots[slot] = graph.shapes.slots[slot] = NONE
+    for slot in range(len(graph.slots)):
+        graph.slots[slot] = NONE
 
 
 @kernel
@@ -49,10 +49,7 @@ def _move_node(graph: Graph, index: int, to: int) -> None:
         graph.prior[to, action] = graph.prior[index, action]
     for point in range(graph.ownership.shape[1]):
         graph.ownership[to, point] = graph.ownership[index, point]
-    node = graph.nodes[to]
-    node.error = node.error_weight = node.shape_error = node.shape_weight = 0.0
-    node.shape_node = store.enter(graph.shapes, to, graph.shapes.keys[index])
-    store.enter(graph.positions, to, graph.positions.keys[index])
+    store.enter(graph, to)
 
 
 @kernel

@@ -100,7 +100,7 @@ def _descend(graph: Graph, question: Question, tuning: Tuning, batch: Batch, row
     node, depth, first_new = header.root, 0, header.nodes
     if node == NONE:
         key = key_of(question, board, batch.allowed[row], tuning)
-        node = header.root = store.add_node(graph, key, key, board.to_play)
+        node = header.root = store.add_node(graph, key, board.to_play)
     while True:
         batch.path_nodes[row, depth], batch.depths[row] = node, depth
         here = graph.nodes[node]
@@ -112,9 +112,9 @@ def _descend(graph: Graph, question: Question, tuning: Tuning, batch: Batch, row
         go.play(board, signed(here.next_action if edge == NONE else graph.edges[edge].action))
         if edge == NONE:
             key = key_of(question, board, batch.allowed[row], tuning)
-            child = store.find(graph.positions, key)
+            child = store.find(graph, key)
             if child == NONE:
-                child = store.add_node(graph, key, keys.shape_key(board, key), board.to_play)
+                child = store.add_node(graph, key, board.to_play)
             edge = store.add_edge(graph, node, child)
         batch.path_edges[row, depth] = edge
         node, depth = signed(graph.edges[edge].child), depth + 1

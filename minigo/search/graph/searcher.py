@@ -84,7 +84,7 @@ class GraphSearcher:
         graph, batch = self.graph, self._batches[0]
         self._question = question = self._ask(board, bans)
         key = readouts.key_of(question, question.root[0], batch.allowed[0], self._tuning)
-        root = NONE if self._has_failed else store.find(graph.positions, key)
+        root = NONE if self._has_failed else store.find(graph, key)
         self._has_failed, self._waiting = False, 0
         if root != NONE and graph.prior[root].any():  # A finished game's node has no moves.
             pruning.keep_below(graph, root, _KEPT_AFTER_MOVE, self._tuning)
@@ -138,7 +138,8 @@ class GraphSearcher:
     def candidates(self, at_least: int = 0) -> list[Candidate]:
         with self._turn:
             tried = findings.tried_moves(self.graph, self._tuning)
-            root, prior = findings.root(self.graph), findings.untried_prior(self.graph)
+            root = findings.root(self.graph)
+            prior = findings.untried_prior(self.graph, self._tuning)
         # A pass is searched if all else is banned, even if it is banned too.
         is_open = self._question.bans[int(self._question.root[0].to_play < 0)] == 0
         tried = [move for move in tried if is_open[move.action]]
@@ -195,6 +196,7 @@ class GraphSearcher:
         planes = batch.planes[:rows].reshape(rows, self._size, self._size, -1)
         answer = self._evaluator.evaluate(planes, batch.komi[:rows])
         logits, value, lead, owners = checked_prediction(answer, rows, self._size)
+        logits = logits / np.float32(self._tuning.prior_temperature)
         owners = checked_ownership(owners, rows, self._size)
         with self._turn:
             if not readouts.finish(self.graph, self._tuning, batch, logits, value, lead, owners):

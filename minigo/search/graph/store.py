@@ -18,11 +18,11 @@ _SLOTS_FOR_EACH_NODE = 2
 # Figures are from the side of the player to move at the node. A value is the expected result, from
 # -1 to 1. A utility adds something for the lead, which is in points.
 _NODE_FIELDS = [
+    ("key", np.int64),  # of its position
     ("visits", np.int64),  # 0 while it waits for the network; then 1 and those of its edges
     ("first_edge", np.int32),
     ("next_action", np.int32),  # the most likely one without an edge
     ("side", np.int32),  # 1 if Black is to play, and -1 if White is
-    ("shape_node", np.int32),  # the node that keeps the sums for this one's shape
     # The network's view, or the result where the game has ended:
     ("own_value", np.float64),
     ("own_lead", np.float64),
@@ -34,11 +34,6 @@ _NODE_FIELDS = [
     ("value_square", np.float64),
     ("lead_square", np.float64),
     ("utility_square", np.float64),
-    # By how much the children's utility exceeds its own, times a weight:
-    ("error", np.float64),
-    ("error_weight", np.float64),
-    ("shape_error", np.float64),  # the same, summed over all nodes that name this `shape_node`
-    ("shape_weight", np.float64),
 ]
 _EDGE_FIELDS = [
     ("visits", np.int64),
@@ -61,13 +56,6 @@ NODE, EDGE, HEADER = (
 )
 
 
-class Index(NamedTuple):
-    """A hash table that finds the first node with a key."""
-
-    keys: np.ndarray  # [M] int64, by node
-    slots: np.ndarray  # [2 M] int32, each a node or NONE
-
-
 class Graph(NamedTuple):
     """One search, with room for M nodes. A actions."""
 
@@ -76,8 +64,7 @@ class Graph(NamedTuple):
     edges: np.ndarray  # [2 M] EDGE
     prior: np.ndarray  # [M, A] float32; 0 where not allowed, and negated once there is an edge
     ownership: np.ndarray  # [M, N*N] int8, the network's, from -OWNED to OWNED
-    positions: Index
-    shapes: Index
+    slots: np.ndarray  # [2 M] int32, a hash table by key: each is a node or NONE
     # Scratch:
     order: np.ndarray  # [M] int32
     new_nodes: np.ndarray  # [M] int32
@@ -86,11 +73,6 @@ class Graph(NamedTuple):
 
 
 def new_graph(board_size: int, capacity: int) -> Graph:
-    def index() -> Index:
-        return Index(
-            np.zeros(capacity, np.int64), np.full(_SLOTS_FOR_EACH_NODE * capacity, NONE, np.int32)
-        )
-
     header = np.zeros(1, HEADER)
     header["root"], header["width"] = NONE, board_size
     return Graph(
@@ -99,8 +81,7 @@ def new_graph(board_size: int, capacity: int) -> Graph:
         edges=np.zeros(_EDGES_FOR_EACH_NODE * capacity, EDGE),
         prior=np.zeros((capacity, board_size**2 + 1), np.float32),
         ownership=np.zeros((capacity, board_size**2), np.int8),
-        positions=index(),
-        shapes=index(),
+        slots=np.full(_SLOTS_FOR_EACH_NODE * capacity, NONE, np.int32),
         order=np.zeros(capacity, np.int32),
         new_nodes=np.zeros(capacity, np.int32),
         new_edges=np.zeros(_EDGES_FOR_EACH_NODE * capacity, np.int32),
@@ -110,48 +91,39 @@ def new_graph(board_size: int, capacity: int) -> Graph:
 
 def node_bytes(board_size: int) -> int:
     """All that a graph takes for each node that it has room for."""
-    parts = new_graph(board_size, capacity=1)[1:]
-    arrays = (array for part in parts for array in (part if isinstance(part, Index) else [part]))
-    return sum(array.nbytes for array in arrays)
+    return sum(array.nbytes for array in new_graph(board_size, capacity=1)[1:])
 
 
 @inline_kernel
-def _slot_of(index: Index, key: int) -> int:
-    """The slot that holds a key, or else the free one that would."""
-    slot = key % len(index.slots)
-    while index.slots[slot] != NONE and index.keys[index.slots[slot]] != key:
-        slot = slot + 1 if slot + 1 < len(index.slots) else 0
+def _slot_of(graph: Graph, key: int) -> int:
+    """The slot that holds a key's node, or else the free one that would."""
+    slot = key % len(graph.slots)
+    while graph.slots[slot] != NONE and graph.nodes[graph.slots[slot]].key != key:
+        slot = slot + 1 if slot + 1 < len(graph.slots) else 0
     return slot
 
 
 @kernel
-def find(index: Index, key: int) -> int:
-    """The first node with a key, or NONE."""
-    return signed(index.slots[_slot_of(index, key)])
+def find(graph: Graph, key: int) -> int:
+    """The node with a key, or NONE."""
+    return signed(graph.slots[_slot_of(graph, key)])
 
 
 @kernel
-def enter(index: Index, node: int, key: int) -> int:
-    """Gives a node its key, and returns the first node with that key, which may be this one."""
-    slot = _slot_of(index, key)
-    index.keys[node] = key
-    if index.slots[slot] == NONE:
-        index.slots[slot] = node
-    return signed(index.slots[slot])
+def enter(graph: Graph, index: int) -> None:
+    """Lets `find` find a node."""
+    graph.slots[_slot_of(graph, graph.nodes[index].key)] = index
 
 
 @kernel
-def add_node(graph: Graph, key: int, shape: int, side: int) -> int:
+def add_node(graph: Graph, key: int, side: int) -> int:
     """A new node, which waits for the network. There must be room for it."""
     index = graph.header[0].nodes
     graph.header[0].nodes += 1
     node = graph.nodes[index]
-    node.visits = 0
+    node.key, node.side, node.visits = key, side, 0
     node.first_edge = node.next_action = NONE
-    node.side = side
-    node.error = node.error_weight = node.shape_error = node.shape_weight = 0.0
-    node.shape_node = enter(graph.shapes, index, shape)
-    enter(graph.positions, index, key)
+    enter(graph, index)
     return index
 
 
