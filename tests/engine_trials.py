@@ -77,10 +77,14 @@ def match(options):
                 lead = board.area_score() - options.komi
                 if vertex == "resign":
                     lead = -1 if colour == "b" else 1
-                yield int(np.sign(lead)) * fixture.colour
+                yield int(np.sign(lead)) * fixture.colour, vertex != "resign"
 
-    score = Score.counted(in_parallel(work, options))
+    games = in_parallel(work, options)
+    score = Score.counted([result for result, _ in games])
     print(f"{score}, {match_rating(score)}")
+    print(
+        f"Of the counted games: {Score.counted([result for result, counted in games if counted])}"
+    )
 
 
 def japanese(options):
