@@ -68,6 +68,7 @@ class Pacer:
         self._checkpointed = clock()
         self._first_backlog: int | None = None
         self._left_of_it = math.inf
+        self._seen = self._published_by_then = self._most_unseen = 0  # shards
         # In shards. Half a generation evens out the workers' bursts and the trainer's pauses.
         self.lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
         self.first_lead = math.ceil(_FIRST_SHARE_OF_LEAD * self.lead)
@@ -112,6 +113,15 @@ class Pacer:
             return Action.WAIT
         return Action.TRAIN if self.next_steps(trainer) > 0 else Action.CLOSE_GENERATION
 
+    def note_shards(self, seen: int, published: int) -> None:
+        """Takes the totals that the reader has seen, and that the loop's workers have published.
+
+        The reader may look only once a second, and until it does, nothing pauses the workers.
+        """
+        self._most_unseen = max(self._most_unseen, published - self._published_by_then)
+        if seen != self._seen:
+            self._seen, self._published_by_then = seen, published
+
     def excess_shards(self, backlog: int, taken: int, workers: int, search_threads: int) -> int:
         """How many of the waiting shards to take without credit, to keep the games fresh.
 
@@ -126,7 +136,7 @@ class Pacer:
         # The shards that come if all games end at once.
         games_under_way = workers * search_threads * config.selfplay.parallel_games
         burst = games_under_way // config.games_per_shard
-        slack = _MAX_LEADS_BEHIND * max(self.lead, 2 * workers) + burst
+        slack = _MAX_LEADS_BEHIND * max(self.lead, 2 * workers) + burst + self._most_unseen
         arrived = backlog + taken - self._first_backlog
         is_outrun = arrived > slack and 2 * arrived > taken
         self._left_of_it = 0 if is_outrun else min(self._left_of_it, backlog)

@@ -79,6 +79,7 @@ class GameSupply:
                 pacer.earn(positions)
         self.backlog = self.training.backlog()
         self.workers.keep_pace(self.backlog, pacer.lead_now(trainer))
+        pacer.note_shards(self.backlog + self._taken, self.workers.output().shards)
         excess = pacer.excess_shards(
             backlog=self.backlog,
             taken=self._taken,

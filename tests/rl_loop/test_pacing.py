@@ -36,12 +36,19 @@ class Queue:
         self._world, self._rate, self._can_pause = world, shards_per_second, can_pause
         self.replay, self.workers, self.windows = self, [None], []
         self.waiting, self.longest, self._allowed, self._partial = 0, 0, math.inf, 0.0
+        self.seconds_between_looks, self._looked = 0, world.now
+        self._published = self._unseen = 0
 
     def play(self, seconds):
         self._partial += self._rate * seconds
         done = min(int(self._partial), self._allowed)
         self._partial %= 1
-        self.waiting, self._allowed = self.waiting + done, self._allowed - done
+        self._allowed -= done
+        self._published += done
+        self._unseen += done
+        if self._world.now >= self._looked + self.seconds_between_looks:
+            self.waiting, self._unseen = self.waiting + self._unseen, 0
+            self._looked = self._world.now
         self.longest = max(self.longest, self.waiting)
 
     def take(self):
@@ -61,6 +68,10 @@ class Queue:
 
     def backlog(self):
         return self.waiting
+
+    def output(self):
+        """Producers that cannot be paused are not the loop's own."""
+        return SimpleNamespace(shards=self._published if self._can_pause else 0)
 
     def keep_pace(self, backlog, lead):
         if self._can_pause:
@@ -188,6 +199,16 @@ def test_games_from_producers_that_cannot_be_paused_are_taken_without_credit(cap
     assert world.queue.longest < 50 < 1000 < world.state.selfplay.games / GAMES_IN_A_SHARD
     assert world.state.examples < 0.25 * 2 * world.state.selfplay.positions
     assert capsys.readouterr().err.count("sample reuse falls") == 1
+
+
+def test_own_workers_that_run_on_while_the_queue_is_not_looked_at_lose_no_credit(capsys):
+    world = World(100, 50, iterations=30)
+    world.queue.seconds_between_looks = 1
+    world.run()
+    assert world.queue.longest > 50
+    for line in world.lines[:-1]:
+        assert line["examples"] == 2 * line["positions"]
+    assert not capsys.readouterr().err
 
 
 def test_a_queue_that_was_there_at_the_start_is_trained_through_and_its_rest_is_left(capsys):
