@@ -16,7 +16,7 @@ from rl_loop.config import LoopConfig
 from rl_loop.run.state import LoopState
 
 _CHECKPOINT_SECONDS = 60.0
-_MAX_LEADS_BEHIND = 4  # Paced workers never get further ahead than about one lead.
+_MAX_LEADS_BEHIND = 4  # Paced workers stay within one lead, or three if the reader is slow.
 # A young network changes so fast that games which wait teach it what it has left behind.
 _LEAD_SHARE_OF_AGE = 1 / 32
 _FIRST_SHARE_OF_LEAD = 1 / 4
@@ -68,7 +68,7 @@ class Pacer:
         self._checkpointed = clock()
         self._first_backlog: int | None = None
         self._left_of_it = math.inf
-        self._seen = self._published_by_then = self._most_unseen = 0  # shards
+        self._looks = self._published_at_look = 0
         # In shards. Half a generation evens out the workers' bursts and the trainer's pauses.
         self.lead = math.ceil(config.games_per_generation / 2 / config.games_per_shard)
         self.first_lead = math.ceil(_FIRST_SHARE_OF_LEAD * self.lead)
@@ -113,14 +113,20 @@ class Pacer:
             return Action.WAIT
         return Action.TRAIN if self.next_steps(trainer) > 0 else Action.CLOSE_GENERATION
 
-    def note_shards(self, seen: int, published: int) -> None:
-        """Takes the totals that the reader has seen, and that the loop's workers have published.
+    def unseen_shards(self, looks: int, published: int, workers: int) -> int:
+        """How many shards to count as waiting, though the reader has not found them yet.
 
-        The reader may look only once a second, and until it does, nothing pauses the workers.
+        It may look only once a second, and its `looks` tell when it has. Of the shards that the
+        loop's `workers` have `published` in between, one lead is free, so that they need not wait
+        for every look.
         """
-        self._most_unseen = max(self._most_unseen, published - self._published_by_then)
-        if seen != self._seen:
-            self._seen, self._published_by_then = seen, published
+        if looks != self._looks:
+            self._looks, self._published_at_look = looks, published
+        return max(0, published - self._published_at_look - self._lead_of(workers))
+
+    def _lead_of(self, workers: int) -> int:
+        """Each worker may be two shards ahead, however many there are."""
+        return max(self.lead, 2 * workers)
 
     def excess_shards(self, backlog: int, taken: int, workers: int, search_threads: int) -> int:
         """How many of the waiting shards to take without credit, to keep the games fresh.
@@ -136,7 +142,7 @@ class Pacer:
         # The shards that come if all games end at once.
         games_under_way = workers * search_threads * config.selfplay.parallel_games
         burst = games_under_way // config.games_per_shard
-        slack = _MAX_LEADS_BEHIND * max(self.lead, 2 * workers) + burst + self._most_unseen
+        slack = _MAX_LEADS_BEHIND * self._lead_of(workers) + burst
         arrived = backlog + taken - self._first_backlog
         is_outrun = arrived > slack and 2 * arrived > taken
         self._left_of_it = 0 if is_outrun else min(self._left_of_it, backlog)

@@ -22,6 +22,7 @@ from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.selfplay import SelfPlay
 from preprocessing import schema
 from rl_loop.evaluation import engines
+from rl_loop.run import snapshots
 from tests.reference.go import NaiveGame
 
 ROOT = Path(__file__).parents[1]
@@ -206,6 +207,18 @@ def is_gone(process):
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def assert_keeps_to_the_reuse(run, most_unspent, reuse=1.5):
+    """Each generation but the last has trained on all that its games have earned, and no more.
+
+    A line's own `positions` would not do: they include held-out games, which are read ahead.
+    """
+    *closed, _ = run.read_metrics()
+    assert closed
+    for line in closed:
+        earned = reuse * snapshots.load(run, line["generation"]).state.selfplay.positions
+        assert 0 <= earned - line["examples"] < most_unspent, (earned, line)
 
 
 def assert_trained_on_5_and_7(weights):

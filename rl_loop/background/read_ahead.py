@@ -23,6 +23,7 @@ class ReadAhead:
     def __init__(self, replay: Replay, poll_seconds: float = 0.0) -> None:
         self.replay = replay
         self.seconds = 0.0  # that the thread has worked
+        self.looks = 0  # how often it has asked for the waiting shards
         self._poll_seconds = max(poll_seconds, replay.reader.poll_seconds)
         self._ready: collections.deque[Loaded] = collections.deque()
         self._room = _LEAST_POSITIONS
@@ -84,6 +85,7 @@ class ReadAhead:
         try:
             while not self._is_halted:
                 pause = min(self._look() / _LOOKING_SHARE, _MAX_PAUSE_SECONDS)
+                self.looks += 1
                 self._read_until(time.monotonic() + max(pause, self._poll_seconds))
         except BaseException as error:
             self._failure = error

@@ -77,13 +77,14 @@ class GameSupply:
                 pass
             while pacer.wants_games(trainer, len(self.windows)) and (positions := self._take()):
                 pacer.earn(positions)
-        self.backlog = self.training.backlog()
-        self.workers.keep_pace(self.backlog, pacer.lead_now(trainer))
-        pacer.note_shards(self.backlog + self._taken, self.workers.output().shards)
+        looks, self.backlog = self.training.looks, self.training.backlog()
+        workers = len(self.workers.workers)
+        unseen = pacer.unseen_shards(looks, self.workers.output().shards, workers)
+        self.workers.keep_pace(self.backlog + unseen, pacer.lead_now(trainer))
         excess = pacer.excess_shards(
             backlog=self.backlog,
             taken=self._taken,
-            workers=len(self.workers.workers),
+            workers=workers,
             search_threads=self.search_threads,
         )
         if excess and not self._has_warned:

@@ -15,6 +15,7 @@ from tests.helpers import (
     CUSTOM,
     DOCTOR,
     assert_healthy,
+    assert_keeps_to_the_reuse,
     assert_trained_on_5_and_7,
     play_games,
     run_json,
@@ -168,7 +169,7 @@ def test_a_loop_trains_there(commands, old_python, ipu_events, assert_learnt, tm
     first, second = history = run.read_metrics()
     assert 0 < first["step"] < second["step"] == model_file.load(run.root).step
     assert second["examples"] == second["step"] * (64 if on_ipus else 32)
-    assert first["examples"] / first["positions"] == pytest.approx(1.5 * 0.9, rel=0.2)
+    assert_keeps_to_the_reuse(run, most_unspent=3 * 64 if on_ipus else 32)  # one call
     assert_learnt(run)
     assert second["learning_rate"] < first["learning_rate"] == 0.01
     assert all(line["holdout_loss"] > 0 for line in history)

@@ -15,7 +15,7 @@ from rl_loop.commands import loop
 from rl_loop.report import verdict
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.run.state import LoopState
-from tests.helpers import replay_sgf, run_json
+from tests.helpers import assert_keeps_to_the_reuse, replay_sgf, run_json
 
 
 @pytest.fixture(scope="module")
@@ -70,7 +70,7 @@ def test_training_keeps_to_the_sample_reuse_and_anneals(finished):
     history = finished[0].read_metrics()
     for line in history[:-1]:
         assert line["examples"] == line["step"] * 32
-        assert line["examples"] / line["positions"] == pytest.approx(1.5 * 0.9, rel=0.12)
+    assert_keeps_to_the_reuse(finished[0], most_unspent=32)
     assert history[2]["learning_rate"] == pytest.approx(0.01)
     assert history[-1]["learning_rate"] < 0.002
 

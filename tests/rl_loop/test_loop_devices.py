@@ -17,6 +17,7 @@ from rl_loop.commands import loop as loop_command
 from rl_loop.run.run_directory import RunDirectory
 from rl_loop.training.trainers import TrainingSetup
 from rl_loop.workers import producer
+from tests.helpers import assert_keeps_to_the_reuse
 
 
 @pytest.fixture
@@ -59,8 +60,8 @@ def test_later_generations_cause_no_retracing_and_the_ipu_counts_examples_once(
     assert "Trainer: 2 emulated IPUs" in commands.out
     for line in run.read_metrics()[:-1]:
         assert line["examples"] == line["step"] * 64
-        assert line["examples"] / line["positions"] == pytest.approx(1.5 * 0.9, rel=0.2)
         assert line["holdout_loss"] > 0
+    assert_keeps_to_the_reuse(run, most_unspent=64)
 
 
 @pytest.mark.integration

@@ -37,7 +37,8 @@ class Queue:
         self.replay, self.workers, self.windows = self, [None], []
         self.waiting, self.longest, self._allowed, self._partial = 0, 0, math.inf, 0.0
         self.seconds_between_looks, self._looked = 0, world.now
-        self._published = self._unseen = 0
+        self.looks = self._published = self._unseen = 0
+        self.keep_pace(0, world.pacer.first_lead)
 
     def play(self, seconds):
         self._partial += self._rate * seconds
@@ -48,7 +49,7 @@ class Queue:
         self._unseen += done
         if self._world.now >= self._looked + self.seconds_between_looks:
             self.waiting, self._unseen = self.waiting + self._unseen, 0
-            self._looked = self._world.now
+            self.looks, self._looked = self.looks + 1, self._world.now
         self.longest = max(self.longest, self.waiting)
 
     def take(self):
@@ -201,11 +202,12 @@ def test_games_from_producers_that_cannot_be_paused_are_taken_without_credit(cap
     assert capsys.readouterr().err.count("sample reuse falls") == 1
 
 
-def test_own_workers_that_run_on_while_the_queue_is_not_looked_at_lose_no_credit(capsys):
-    world = World(100, 50, iterations=30)
+@pytest.mark.parametrize("shards_per_second", [20, 100, 10_000])
+def test_own_workers_are_paused_even_while_the_queue_is_not_looked_at(capsys, shards_per_second):
+    world = World(shards_per_second, 50, iterations=30)
     world.queue.seconds_between_looks = 1
     world.run()
-    assert world.queue.longest > 50
+    assert world.pacer.lead < world.queue.longest <= 3 * world.pacer.lead
     for line in world.lines[:-1]:
         assert line["examples"] == 2 * line["positions"]
     assert not capsys.readouterr().err
