@@ -124,6 +124,26 @@ def test_a_model_that_rounds_badly_plays_in_float32_with_one_warning(bundled, re
     assert f"rounds badly to {ROUNDED} on 9x9" in warning
 
 
+@pytest.mark.parametrize(("at_any_komi", "precision"), [(False, ROUNDED), (True, "float32")])
+def test_one_sample_fails_a_model_only_if_it_does_so_at_other_komis_too(
+    bundled, at_any_komi, precision
+):
+    first_planes, first_komi = (
+        each[0] for each in samples.on_board(9, bundled.config.input_features)
+    )
+
+    class OffOnce(IntegerEvaluator):
+        """The first sample's value is 0 in float32 and 0.6 in integers."""
+
+        def _run(self, program, planes, komi, in_integers=False):
+            outputs = super()._run(program, planes, komi, in_integers)
+            is_off = (planes == first_planes).all(axis=(1, 2, 3))
+            outputs.value[is_off & (at_any_komi | (komi == first_komi))] = 1.4 * in_integers
+            return outputs
+
+    assert OffOnce(bundled).precision_on(9) == precision
+
+
 def test_a_diverged_model_is_still_called_diverged():
     model = lively_model()
     model.weights["stem/kernel"][:] = 1e38

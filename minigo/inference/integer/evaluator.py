@@ -87,18 +87,33 @@ class IntegerEvaluator(CpuEvaluator):
             self._run(survey, planes[checked:], komi[checked:])
             description = self._with_rounding(survey)
             program = forward.pack_layers(description, weights, tiles.THREE)
-            errors = rounding_errors(
-                exact=self._run(survey, planes[:checked], komi[:checked]).decode(),
-                rounded=self._run(program, planes[:checked], komi[:checked], True).decode(),
+            fault = self._first_fault(survey, program, planes[:checked], komi[:checked])
+            if fault:
+                # Where half a point decides the game, the least error moves the value a long way.
+                # One such sample can fail a good model, but only at the komi that it happens to
+                # have. So the same positions are tried again at all the samples' komis.
+                repeated = planes[np.arange(len(komi)) % checked]
+                fault = self._first_fault(survey, program, repeated, komi)
+        if fault:
+            self._announce(
+                f"the model of step {self.step:,} rounds badly to int{NATIVE.bits} on "
+                f"{size}x{size}: {fault}, so it plays in float32"
             )
+            return None
+        return program
+
+    def _first_fault(
+        self, exact: Program, rounded: Program, planes: np.ndarray, komi: np.ndarray
+    ) -> str | None:
+        """Names an error that is past its limit in these positions, if there is one."""
+        errors = rounding_errors(
+            exact=self._run(exact, planes, komi).decode(),
+            rounded=self._run(rounded, planes, komi, in_integers=True).decode(),
+        )
         for name, error in errors.items():
             if not error <= LIMITS[name]:
-                self._announce(
-                    f"the model of step {self.step:,} rounds badly to int{NATIVE.bits} on "
-                    f"{size}x{size}: its {name} is off by {error:.2g}, so it plays in float32"
-                )
-                return None
-        return program
+                return f"its {name} is off by {error:.2g}"
+        return None
 
     def _with_surveys(self) -> list[forward.AnyLayer]:
         """The network, with a survey of each convolution's source before it."""
