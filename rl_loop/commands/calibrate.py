@@ -1,7 +1,9 @@
 """Plays the matches that fix a rating scale, and writes the scale with their results.
 
 SCALE is a file in the format of docs/ratings.md, and by default the 9x9 scale that comes with
-minigo. Its ratings are ignored and found anew. With --eval_sgf_dir it can be stopped and continued.
+minigo. Its ratings are ignored and found anew. But if it has matches for only some of its players,
+those keep their ratings, and the others are placed among them. With --eval_sgf_dir it can be
+stopped and continued.
 """
 
 from pathlib import Path

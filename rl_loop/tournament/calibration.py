@@ -1,7 +1,11 @@
-"""Makes a scale: its reference players meet each other and the other programs."""
+"""Makes a scale: its reference players meet each other and the other programs.
+
+A scale that has its matches already may get newcomers. Only they play then, and no rating moves.
+"""
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -41,9 +45,13 @@ def meetings(draft: Scale, folder: Path, games: int) -> list[Meeting]:
         for distance in (1, 2)
         for lower, upper in zip(ladder, ladder[distance:], strict=False)
     ]
+    kept = _kept_ratings(draft).keys()
+    found = [each for each in found if not {each.first.name, each.second.name} <= kept]
     for landmark in draft.landmarks:
-        program = Contestant.parse(landmark.name, SearchConfig())
-        found += [Meeting(program, references[x], _in_pairs(games / 4)) for x in landmark.opponents]
+        for opponent in landmark.opponents:
+            if not {landmark.name, opponent} <= kept:
+                program = Contestant.parse(landmark.name, SearchConfig())
+                found.append(Meeting(program, references[opponent], _in_pairs(games / 4)))
     return found
 
 
@@ -66,37 +74,66 @@ def fitted(draft: Scale, planned: list[Meeting], ledger: Ledger) -> Scale:
         (x.first.name, x.second.name, ledger.score(x.first.key, x.second.key)) for x in planned
     ]
     names = [reference.name for reference in draft.references]
+    kept = _kept_ratings(draft)
+    known = kept or {RANDOM: 0.0}
     fit = Fit(
-        [*names[1:], *(landmark.name for landmark in draft.landmarks)],
+        [name for name in _ratings(draft) if name not in known],
         matches,
-        known={RANDOM: 0.0},
+        known=known,
         links=[*itertools.pairwise(names), *((x.name, x.opponents[0]) for x in draft.landmarks)],
         link_stddev=_LINK_STDDEV,
     )
-
-    def rating(name: str) -> float:
-        return round(GNU_GO_RATING + fit.elo(name) - fit.elo(GNU_GO))
+    shift = 0.0 if kept else GNU_GO_RATING - fit.elo(GNU_GO)
 
     def margin(name: str, others: list[str]) -> float:
         """Of a player's lead over the mean of some others."""
         weights = {other: -1 / len(others) for other in others}
         weights[name] = weights.get(name, 0) + 1
-        return round(fit.margins([weights])[0])
+        return fit.margins([weights])[0]
 
+    references, doubt_below = [], 0.0
+    for reference in draft.references:
+        if reference.name in kept:
+            references.append(reference)
+            doubt_below = reference.margin_above_random  # The fit takes its rating as exact.
+        else:
+            doubt = math.hypot(doubt_below, margin(reference.name, [RANDOM]))
+            references.append(
+                dataclasses.replace(
+                    reference,
+                    rating=round(fit.elo(reference.name) + shift),
+                    margin_above_random=round(doubt),
+                )
+            )
+    landmarks = [
+        landmark
+        if landmark.name in kept
+        else dataclasses.replace(
+            landmark,
+            rating=round(fit.elo(landmark.name) + shift),
+            margin=round(margin(landmark.name, list(landmark.opponents))),
+        )
+        for landmark in draft.landmarks
+    ]
+    played = tuple(CalibrationMatch(first, second, *score) for first, second, score in matches)
     return dataclasses.replace(
         draft,
-        references=tuple(
-            dataclasses.replace(
-                x, rating=rating(x.name), margin_above_random=margin(x.name, [RANDOM])
-            )
-            for x in draft.references
-        ),
-        landmarks=tuple(
-            dataclasses.replace(x, rating=rating(x.name), margin=margin(x.name, list(x.opponents)))
-            for x in draft.landmarks
-        ),
-        matches=tuple(CalibrationMatch(first, second, *score) for first, second, score in matches),
+        references=tuple(references),
+        landmarks=tuple(landmarks),
+        matches=draft.matches + played if kept else played,
     )
+
+
+def _ratings(draft: Scale) -> dict[str, float]:
+    return draft.ratings | {landmark.name: landmark.rating for landmark in draft.landmarks}
+
+
+def _kept_ratings(draft: Scale) -> dict[str, float]:
+    """Those that newcomers are measured by. Without any, the whole scale is made anew."""
+    ratings = _ratings(draft)
+    calibrated = {name for match in draft.matches for name in (match.first, match.second)}
+    kept = {name: rating for name, rating in ratings.items() if name in calibrated}
+    return kept if len(kept) < len(ratings) else {}
 
 
 def _require_complete(draft: Scale) -> None:

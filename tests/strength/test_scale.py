@@ -1,5 +1,6 @@
 """The scale that comes with minigo. `tests/stored/scale_9x9.json` holds it in its place."""
 
+import dataclasses
 import itertools
 import json
 
@@ -16,7 +17,7 @@ from rl_loop.tournament.bouts import Bout, Outcome
 from rl_loop.tournament.contestants import Contestant
 from rl_loop.tournament.ledger import Ledger
 from tests.helpers import ROOT, random_game
-from tests.strength.simulation import SCALE
+from tests.strength.simulation import SCALE, drawn_score
 
 FROZEN = ROOT / "tests" / "stored" / "scale_9x9.json"
 
@@ -57,6 +58,33 @@ def test_the_ratings_follow_from_the_matches_beside_them(monkeypatch):
         assert score.games == meeting.games
         ledger.record(Bout(meeting.first, meeting.second, None, None), Outcome(score, []))
     assert calibration.fitted(SCALE, planned, ledger) == SCALE
+
+
+def test_newcomers_are_placed_on_a_scale_without_moving_it(monkeypatch):
+    monkeypatch.setattr(Contestant, "parse", lambda name, search: Contestant(name, name))
+    top = SCALE.references[-1]
+    deeper = dataclasses.replace(top.search, num_readouts=4 * top.search.num_readouts)
+    draft = dataclasses.replace(
+        SCALE,
+        references=(*SCALE.references, scale.Reference("reference:new", top.model, deeper)),
+        landmarks=(*SCALE.landmarks, scale.Landmark("other", "Another program", (top.name,))),
+    )
+    truth = SCALE.ratings | {"reference:new": top.rating + 200, "other": top.rating - 100}
+    planned, ledger = calibration.meetings(draft, scale.FOLDER, 4000), Ledger(MatchConfig())
+    assert [each.first.name for each in planned] == ["reference:new", "reference:new", "other"]
+    rng = np.random.default_rng(0)
+    for first, second, games in planned:
+        score = drawn_score(rng, truth[first.name] - truth[second.name], games)
+        ledger.record(Bout(first, second, None, None), Outcome(score, []))
+
+    found = calibration.fitted(draft, planned, ledger)
+    assert (found.references[:-1], found.landmarks[:-1]) == (SCALE.references, SCALE.landmarks)
+    assert found.matches[:-3] == SCALE.matches
+    new, other = found.references[-1], found.landmarks[-1]
+    assert new.rating == pytest.approx(top.rating + 200, abs=20)
+    assert top.margin_above_random <= new.margin_above_random < top.margin_above_random + 5
+    assert other.rating == pytest.approx(top.rating - 100, abs=2 * other.margin)
+    assert other.margin == pytest.approx(22, abs=2)
 
 
 @pytest.mark.parametrize(
