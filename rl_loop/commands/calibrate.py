@@ -60,7 +60,7 @@ def run(settings: Settings) -> dict[str, Any]:
             bar.update(outcome.score.games)
 
     found = calibration.fitted(draft, planned, ledger)
-    ratings = found.ratings | {landmark.name: landmark.rating for landmark in found.landmarks}
+    ratings = found.ratings_with_landmarks
     for name, rating in ratings.items():
         console.say(f"{rating:6.0f}  {name}")
     if target is not None:

@@ -90,6 +90,10 @@ class Scale:
     def ratings(self) -> dict[str, float]:
         return {reference.name: reference.rating for reference in self.references}
 
+    @property
+    def ratings_with_landmarks(self) -> dict[str, float]:
+        return self.ratings | {landmark.name: landmark.rating for landmark in self.landmarks}
+
     def landmark(self, name: str) -> Landmark | None:
         return next((landmark for landmark in self.landmarks if landmark.name == name), None)
 

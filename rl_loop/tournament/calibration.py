@@ -77,7 +77,7 @@ def fitted(draft: Scale, planned: list[Meeting], ledger: Ledger) -> Scale:
     kept = _kept_ratings(draft)
     known = kept or {RANDOM: 0.0}
     fit = Fit(
-        [name for name in _ratings(draft) if name not in known],
+        [name for name in draft.ratings_with_landmarks if name not in known],
         matches,
         known=known,
         links=[*itertools.pairwise(names), *((x.name, x.opponents[0]) for x in draft.landmarks)],
@@ -124,13 +124,9 @@ def fitted(draft: Scale, planned: list[Meeting], ledger: Ledger) -> Scale:
     )
 
 
-def _ratings(draft: Scale) -> dict[str, float]:
-    return draft.ratings | {landmark.name: landmark.rating for landmark in draft.landmarks}
-
-
 def _kept_ratings(draft: Scale) -> dict[str, float]:
     """Those that newcomers are measured by. Without any, the whole scale is made anew."""
-    ratings = _ratings(draft)
+    ratings = draft.ratings_with_landmarks
     calibrated = {name for match in draft.matches for name in (match.first, match.second)}
     kept = {name: rating for name, rating in ratings.items() if name in calibrated}
     return kept if len(kept) < len(ratings) else {}

@@ -20,7 +20,7 @@ from rl_loop.tournament.venues import Venue
 from tests.helpers import TINY
 
 SCALE = scale.packaged()["9x9"]
-KNOWN = SCALE.ratings | {landmark.name: landmark.rating for landmark in SCALE.landmarks}
+KNOWN = SCALE.ratings_with_landmarks
 UNTRAINED = model_file.untrained(TINY, 0)
 
 
