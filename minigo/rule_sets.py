@@ -96,6 +96,13 @@ def named(name: str) -> RuleSet:
     return rules
 
 
+def usual_komi(rules: RuleSet | None, has_handicap: bool) -> float:
+    """That of most games today. Records that name no rules are mostly counted by territory."""
+    if has_handicap:
+        return 0.5
+    return 6.5 if rules is None or rules.counts_territory else 7.5
+
+
 def sgf_name(rules: RuleSet) -> str:
     """A text that `find` reads back."""
     for name, known in NAMED.items():

@@ -44,6 +44,7 @@ class Record:
     players: tuple[str, str] = ("", "")  # Black and White
     comments: tuple[str, ...] = ()  # one for each move of a game that was read
     rules: RuleSet | None = None  # None if it names none
+    notes: tuple[str, ...] = ()  # where its file was not taken at its word
 
     @property
     def moves(self) -> list[Move]:

@@ -230,10 +230,13 @@ class Engine:
         number = max(1, protocol.integer(words[-1])) if has_number else MAX_MOVES + 1
         path = Path(" ".join(words[:-1] if has_number else words))
         try:
-            self._session.load(reading.first_game(path).before_move(number))
+            record = reading.first_game(path)
+            self._session.load(record.before_move(number))
         except InputError as error:
             self._log(f"cannot load {str(path)[:200]!r}: {error}")
             raise InputError("cannot load file") from None
+        for note in record.notes:
+            self._warn(note)
         self._meet_board()
         return "black" if self._game.position().to_play == BLACK else "white"
 

@@ -20,8 +20,9 @@ class CurrentGame:
         self._go_to(Record(board_size, komi, rules=rules))
 
     def load(self, record: Record) -> None:
-        """Its moves must keep to its own rules, or to the present ones if it names none."""
-        record = dataclasses.replace(record, rules=record.rules or self.record.rules)
+        """The present rules and komi stay if it names none. Its moves must keep to the rules."""
+        komi = self.record.komi if record.komi is None else record.komi
+        record = dataclasses.replace(record, komi=komi, rules=record.rules or self.record.rules)
         self._position, self.record = record.final_position(), record
 
     def position(self, colour: int | None = None) -> Position:

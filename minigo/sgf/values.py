@@ -19,6 +19,8 @@ _AMOUNT = re.compile(
 _COLOURS = {"b": BLACK, "w": WHITE, "黒": BLACK, "黑": BLACK, "흑": BLACK, "白": WHITE, "백": WHITE}
 _STANDARD = re.compile(r"(b|w)(?:lack|hite)?\s*(?:\+|wins|won|$)(?:\s*by)?\s*(.*)")
 _IN_WORDS = re.compile(r"([黒黑흑白백])([^黒黑흑白백]*[勝胜승].*)")
+_BEFORE_MARGIN = re.compile(r"^[\s:,棋方番の]*(?:[勝胜승][ち利]?)?[\s:,]*")
+_AFTER_MARGIN = re.compile(r"(?<![\d.])|$|[\s,;.](?!\d)|p|moku|[勝胜승点點]")
 _DRAWS = ("0", "draw", "jigo", "持碁", "ジゴ", "和棋", "무승부")
 # Fox writes komi in hundredths. No real komi is this large.
 _HUNDREDTHS_FROM = 200
@@ -67,6 +69,14 @@ def result(text: str, in_stones: bool = False) -> Result | None:
     if match is None:
         return None
     # In brackets there may be a count of moves.
-    amount = _amount(re.sub(r"\(.*|\d+\s*(?:手|수|moves)", "", match[2]))
+    rest = re.sub(r"\(.*|共?\d+\s*(?:手|수|moves)", "", match[2])
+    return Result(_COLOURS[match[1]], _margin(rest, in_stones))
+
+
+def _margin(text: str, in_stones: bool) -> float | None:
+    """None unless an amount that a count can give comes right after the winner."""
+    match = _AMOUNT.match(text := _BEFORE_MARGIN.sub("", text))
+    amount = _amount(match[0]) if match and _AFTER_MARGIN.match(text, match.end()) else None
     margin = _in_points(amount[0], amount[1] or in_stones) if amount else 0
-    return Result(_COLOURS[match[1]], margin if 0 < margin <= 2 * MAX_KOMI else None)
+    # Fox has codes in this place: 0.02 for a loss on time, and 0.03 for a lost connection.
+    return margin if 0 < margin <= 2 * MAX_KOMI and margin % 0.5 == 0 else None

@@ -108,6 +108,15 @@ def test_loadsgf(gtp, tmp_path):
     assert gtp("list_stones b") == "A7 B6"
 
 
+def test_loadsgf_keeps_the_komi_that_a_file_lacks_and_places_its_handicap(gtp, tmp_path):
+    path = tmp_path / "game.sgf"
+    path.write_text("(;SZ[9];B[ee];W[cc])")
+    assert gtp("komi 7.5", f"loadsgf {path}", "get_komi") == "7.5"
+    path.write_text("(;SZ[19]KM[0.5]HA[2])")
+    assert gtp(f"loadsgf {path}") == "white"
+    assert (gtp("list_stones b"), gtp("get_komi")) == ("Q16 D4", "0.5")
+
+
 def test_only_minigos_architecture_has_a_fixed_size(start):
     fixed, free = start(NetworkConfig("minigo", "agz", trunk_layers=1)), start()
     assert fixed.raw("boardsize 19") == "? unacceptable size"

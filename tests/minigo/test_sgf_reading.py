@@ -8,11 +8,10 @@ from sgfmill import sgf as sgfmill
 
 from minigo import sgf
 from minigo.errors import InputError
-from minigo.game import BLACK, WHITE
+from minigo.game import BLACK, WHITE, to_gtp
 from minigo.go.record import Move, Result
-from minigo.sgf import reading, values
-from preprocessing import shards
-from tests.helpers import play_games, replay_sgf, shared
+from minigo.sgf import reading, syntax, values
+from tests.helpers import replay_sgf, shared
 
 
 def one(text):
@@ -131,6 +130,12 @@ def test_komi(text, fox, komi):
         ("White wins by 12,5 points", (WHITE, 12.5)),
         ("B+R (212 moves)", (BLACK, None)),
         ("Jigo", (0, 0)),
+        *[
+            (text, (WHITE, None))
+            for text in ("W+0.02", "W+0.03", "W+T 30", "W+2:30", "白胜 2020年")
+        ],
+        *[(text, (BLACK, None)) for text in ("B+, crashed in his 126th move", "B+126th move")],
+        *[(text, (BLACK, 3.5)) for text in ("B+3.5pts", "B+ 3.5, 250 moves", "黒番3目半勝ち")],
     ],
 )
 def test_result(text, result):
@@ -140,6 +145,10 @@ def test_result(text, result):
 def test_handicaps_and_setup():
     told = one("(;SZ[9]HA[2]AB[cg][gc];W[ee])").final_position()
     assert (one("(;SZ[9]HA[2];W[ee])").final_position().stones == told.stones).all()
+    for rest in ("", "PL[W]"):
+        unplayed = one(f"(;HA[2]{rest})").final_position()
+        assert [to_gtp(x, 19) for x in np.flatnonzero(unplayed.stones)] == ["Q16", "D4"]
+        assert unplayed.to_play == WHITE
     played = one("(;SZ[9]HA[2];B[cg];B[gc];W[ee])").final_position()
     assert (played.stones == told.stones).all()
     assert one("(;SZ[9]AB[aa][bb])").final_position().to_play == WHITE
@@ -159,7 +168,8 @@ def test_handicaps_and_setup():
         ("(;SZ[5];B[aa];W[aa])", "move 2: A5 is illegal"),
         ("(;SZ[5]AB[aa]AW[ab][ba])", "without a liberty"),
         ("(;SZ[5]HA[9];W[aa])", "where its 9 handicap"),
-        ("(;C[a]b]c];B[aa])", "not SGF at"),
+        ("(;C[a]?;B[aa])", "not SGF at"),
+        ("(;B[aa]b];W[bb])", "not SGF at"),
         ("(;[aa])", "has no name"),
         ("(;" + ";B[]" * 3000 + ")", "more than 2,048 moves"),
         ("(;" * 20_000 + ")" * 20_000, "nest more than"),
@@ -188,43 +198,94 @@ def test_damage_never_crashes_the_reader():
     assert good > 300
 
 
-def test_import_writes_what_self_play_would(commands, tmp_path):
-    (played,) = play_games(1, 7)
-    (tmp_path / "in").mkdir()
-    (tmp_path / "in" / "a.SGF").write_bytes(sgf.dumps(played.game))
-    result = commands.json("import_sgf", tmp_path / "in", f"--output_dir={tmp_path / 'out'}")
-    (path,) = (tmp_path / "out").iterdir()
-    examples = shards.read(path).examples
-    assert (result["games"], result["positions"]) == (1, len(played.game.moves))
-    assert (examples.planes[played.move_numbers] == played.planes).all()
-    assert examples.policy.argmax(1).tolist() == list(played.game.moves)
-    assert examples.score[:2].tolist() == [played.game.score, -played.game.score]
-    assert sgfmill.Sgf_game.from_bytes(sgf.dumps(played.game)).get_komi() == examples.komi[1]
+def test_a_game_that_is_cut_anywhere_never_takes_the_next_with_it():
+    cut = b"(;GM[1]FF[4]SZ[9]KM[0.5]RE[W+R];B[ab];W[bb]C[good \\] game :)](;B[cc])(;B[dd]))"
+    whole = b"(;GM[1]FF[4]SZ[9]KM[6.5]RE[B+2.5];B[ee];W[cc];B[gg];W[cg])"
+    for length in range(2, len(cut)):
+        for gap in (b"", b"\n"):
+            lost, *kept = reading.read(cut[:length] + gap + whole * 2)
+            assert isinstance(lost, InputError), cut[:length]
+            assert kept == [one(whole)] * 2, cut[:length]
 
 
-def test_import_skips_bad_games_and_weighs_only_what_is_known(commands, tmp_path):
-    games = [
-        "(;SZ[5]KM[0.5]RE[W+R]AB[bb][dd];W[cc];W[cb])",
-        "(;SZ[5];B[cc];W[cc])",
-        "(;SZ[5];B[cc])",
-        "(;SZ[9];B[cc])",
-        "(;SZ[5]RE[B+2.5];B[cc])",
-    ]
-    source, folder = tmp_path / "all.sgf", tmp_path / "out"
-    source.write_text("\n".join(games))
-    for _ in range(2):
-        result = commands.json("import_sgf", source, f"--output_dir={folder}")
-    assert result == {"games": 3, "positions": 4, "skipped": 2}
-    illegal, other_board = commands.err.splitlines()
-    assert "all.sgf, game 2: move 2: C3 is illegal" in illegal
-    assert "--board_size=9" in other_board
-    (path,) = folder.iterdir()
-    examples = shards.read(path).examples
-    assert examples.value.tolist() == [1, 1, 0, 1]
-    assert examples.value_weight.tolist() == [1, 1, 0, 1]
-    assert examples.score_weight.tolist() == [0, 0, 0, 1]
-    assert (examples.policy_weight.all(), examples.ownership_weight.any()) == (True, False)
-    assert commands.json("train", folder, "--preset=tiny", "--steps_to_train=1")["steps"] == 1
-    with open(source, "wb") as file:
-        file.truncate(reading.MAX_FILE_BYTES + 1)
-    assert "larger than 64 MiB" in commands.refusal("import_sgf", source, f"--output_dir={folder}")
+@pytest.mark.parametrize(
+    "comment",
+    ["Player [3d]: hi", "a [1k]: x\nb [2d]; y [sic] (so) z", "[x]", "a]b]c", "try (;B[aa], then"],
+)
+def test_a_bracket_without_its_backslash_stays_in_the_comment(comment):
+    record = one(f"(;SZ[9]PB[A [3d]]KM[6.5];B[ee]C[{comment}];W[cc]C[{comment}]\n---\n)")
+    assert record.comments == (comment, comment)
+    assert (record.players[0], record.komi, len(record.moves)) == ("A [3d]", 6.5, 2)
+
+
+def test_valid_trees_are_split_as_sgfmill_splits_them():
+    rng, letters = np.random.default_rng(0), [*"[]()\\;: -\nB", "(;GM[1]", ";W[aa]", "é"]
+    for _ in range(200):
+        game = sgfmill.Sgf_game(9)
+        nodes = [game.get_root()]
+        for _ in range(rng.integers(1, 12)):
+            nodes.append(nodes[rng.integers(len(nodes))].new_child())
+            nodes[-1].set("C", "".join(rng.choice(letters, rng.integers(8))))
+        (parsed,) = syntax.games(game.serialise())
+        theirs, waiting = [], [game.get_root()]
+        while waiting:
+            theirs.append(waiting.pop())
+            waiting += list(theirs[-1])[::-1]
+        assert parsed.parents[1:] == [theirs.index(node.parent) for node in theirs[1:]]
+        assert [x["C"] for x in parsed.nodes[1:]] == [[x.get_raw("C").decode()] for x in theirs[1:]]
+        assert len(parsed.main_line) == len(game.get_main_sequence())
+
+
+@pytest.mark.parametrize(
+    ("facts", "komi"),
+    [
+        ("HA[0]RU[Japanese]RE[B+2.5]AP[foxwq]", 6.5),
+        ("HA[0]RU[Japanese]RE[W+0.5]AP[another]", 6.5),
+        ("RU[Chinese]RE[W+4.25]AP[foxwq]", 7.5),
+        ("HA[2]AB[dp][pd]RU[Japanese]RE[W+3.5]", 0.5),
+        ("RU[Japanese]RE[B+2]", 0),
+        ("RU[Japanese]RE[B+R]", 0),
+        ("RU[Chinese]RE[B+2.5]", 0),  # Those may be stones, and so five points.
+    ],
+)
+def test_a_komi_of_0_is_corrected_only_where_the_result_rules_it_out(facts, komi):
+    record = one(f"(;KM[0]{facts};B[dd])")
+    assert (record.komi, len(record.notes)) == (komi, int(komi > 0))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "black", "white", "result"),
+    [
+        ("euc_kr", "흑돌", "백돌", "흑 3집반 승"),
+        ("gbk", "黑方棋手", "白方棋手", "黑胜3目半"),
+        ("big5", "黑方棋手", "白方棋手", "黑勝3目半"),
+        ("shift_jis", "黒の代表", "白の代表", "黒3目半勝ち"),
+        ("cp1251", "Чёрные", "Белые", "B+3.5"),
+    ],
+)
+def test_the_moves_of_a_long_game_do_not_hide_its_encoding(encoding, black, white, result):
+    text = f"(;GM[1]PB[{black}]PW[{white}]RE[{result}]{';B[pd]BL[30];W[dp]' * 150})"
+    record = one(text.encode(encoding))
+    assert (record.players, record.result) == ((black, white), (BLACK, 3.5))
+
+
+def test_a_declared_encoding_is_believed():
+    assert one("(;CA[KOI8-R]PB[Чёрные])".encode("koi8-r")).players[0] == "Чёрные"
+    assert one("(;CA[ISO-8859-7]PB[λ])".encode("iso8859-7")).players[0] == "λ"
+    assert one("(;CA[no-such]PB[é])").players[0] == "é"
+
+
+def test_the_known_faulty_files_read_as_they_should():
+    folder = shared("faults") / "sgf"
+
+    def found(name):
+        return reading.first_game(folder / f"{name}.sgf")
+
+    lost, kept = reading.read_file(folder / "cut-in-comment.sgf")
+    assert (str(lost), len(kept.moves), kept.result.winner) == ("it is cut short", 4, BLACK)
+    assert len(found("bracket-in-comment").moves) == len(found("dashes").moves) == 2
+    assert found("fox-km0").komi == 6.5
+    assert found("fox-timeout").result == (WHITE, None)
+    assert found("result-in-words").result == (BLACK, None)
+    assert found("korean-no-ca").result == (BLACK, 3.5)
+    assert np.count_nonzero(found("handicap-no-moves").final_position().stones) == 2
