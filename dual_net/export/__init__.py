@@ -1,3 +1,3 @@
-"""Models for other programs: a SavedModel, or a shared library that XLA compiles ahead of time."""
+"""Models for other programs: a SavedModel, an ONNX file, or a library that XLA compiles."""
 
-FORMATS = ("savedmodel", "aot")
+FORMATS = ("savedmodel", "aot", "onnx")

@@ -19,10 +19,10 @@ from minigo.model_file import Model
 from preprocessing import remote
 
 
-def write(
-    model: Model, folder: Path, batch_size: int | None = None, trunk: TrunkFunction | None = None
-) -> None:
-    """Its serving signature maps `planes` and `komi` to `policy` and the fields of `Prediction`."""
+def serving_function(
+    model: Model, batch_size: int | None = None, trunk: TrunkFunction | None = None
+) -> Any:
+    """A tf.function that maps `planes` and `komi` to `policy` and the fields of `Prediction`."""
     custom_trunk.require_fit(model, trunk)
     size = model.config.board_size
     signature = [
@@ -44,8 +44,15 @@ def write(
         answer = Prediction(*frozen(planes, komi))
         return {**answer._asdict(), "policy": tf.nn.softmax(answer.policy_logits)}
 
+    return serve
+
+
+def write(
+    model: Model, folder: Path, batch_size: int | None = None, trunk: TrunkFunction | None = None
+) -> None:
+    """Its serving signature is the `serving_function`."""
     module = tf.Module()
-    module.serve = serve
+    module.serve = serve = serving_function(model, batch_size, trunk)
     # Nothing is trained through it, and some layers' own gradients cannot be saved.
     options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
     tf.saved_model.save(module, str(folder), signatures=serve, options=options)

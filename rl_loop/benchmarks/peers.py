@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from dual_net import runtime
+from dual_net.export import onnx_file
 from minigo.architecture import describe, folded_weights
 from minigo.layer_kinds import INNER, PLANES, TRUNK, Convolution, Gate
 from minigo.model_file import Model
@@ -94,9 +95,7 @@ def _onnx_graph(model: Model, shape: tuple[int, ...]) -> Any:
 
 def onnxruntime_trunk(model: Model, sample: np.ndarray, int8: bool = False) -> Trunk:
     """Takes and gives [B, channels, N, N]. The `sample` fixes that shape, and calibrates int8."""
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It reports home unless this comes first.
-    import onnxruntime
-
+    onnxruntime = onnx_file.import_runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     with tempfile.TemporaryDirectory() as folder:

@@ -2,6 +2,7 @@
 
 --format=savedmodel makes --export_path a TensorFlow SavedModel. --format=aot compiles a shared
 library that needs no TensorFlow, and puts it and its C header there; that takes a C++ compiler.
+--format=onnx makes it an ONNX file for any batch size.
 """
 
 from typing import Any
@@ -9,10 +10,10 @@ from typing import Any
 from dual_net import custom_file, runtime
 from dual_net.config import TrunkFunction
 from dual_net.custom_file import CustomFile
-from dual_net.export import aot
+from dual_net.export import aot, onnx_file
 from flags import configs
 from flags.settings import Settings
-from minigo import model_file
+from minigo import files, model_file
 from minigo.model_file import Model
 from preprocessing import remote
 from rl_loop import console, outputs
@@ -29,6 +30,8 @@ def run(settings: Settings) -> dict[str, Any]:
         outputs.require_outside_runs(settings.required_path("export_path"))
     if settings.format == "aot":
         return _library(settings, model, custom)
+    if settings.format == "onnx":
+        return _onnx(settings, model, custom)
     target = remote.locate(settings.export_path or str(settings.required_path("export_path")))
     runtime.start()
     remote.require_writable_file(remote.locate(f"{target}/saved_model.pb"))
@@ -49,6 +52,17 @@ def _library(settings: Settings, model: Model, custom: CustomFile | None) -> dic
     console.say(f"Wrote {made.library} and {made.header}, within {made.error:.0e} of the model.")
     paths = {"path": target, "library": made.library, "header": made.header}
     return {**{name: str(path) for name, path in paths.items()}, "error": made.error}
+
+
+def _onnx(settings: Settings, model: Model, custom: CustomFile | None) -> dict[str, Any]:
+    target = settings.required_path("export_path")
+    outputs.require_not_among(target, [model_file.resolve(settings.required_path("load_file"))])
+    onnx_file.require_packages()
+    files.require_writable_file(target)
+    runtime.start()
+    error = onnx_file.export(model, target, _trunk(model, custom))
+    console.say(f"Wrote {target}, which is within {error:.0e} of the model.")
+    return {"path": str(target), "error": error}
 
 
 def _trunk(model: Model, custom: CustomFile | None) -> TrunkFunction | None:

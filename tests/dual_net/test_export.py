@@ -10,12 +10,13 @@ import dual_net
 import minigo
 from dual_net import custom_trunk
 from dual_net.compat import keras
-from dual_net.export import aot, saved_model
+from dual_net.export import aot, onnx_file, saved_model
 from minigo import architecture, model_file
 from minigo.architecture import NetworkConfig
 from minigo.compiled_library import CompiledLibrary
 from minigo.errors import InputError, MinigoError
-from tests.helpers import enlivened, lively_model, play_games, require, run_process
+from tests import custom_network
+from tests.helpers import CUSTOM, enlivened, lively_model, play_games, require, run_process
 
 POOLED = NetworkConfig(trunk_layers=5, conv_width=16)
 # Its dense layers are large enough that XLA leaves them to the runtime.
@@ -64,15 +65,49 @@ def test_train_freezes_what_it_exports(commands, tmp_path, shard, examples):
     assert_matches(served, wanted)
 
 
-def test_a_wrong_export_is_not_written(commands, tmp_path, monkeypatch):
+def onnx_outputs(path, planes, komi):
+    session = onnx_file.import_runtime().InferenceSession(str(path))
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, {"planes": planes, "komi": komi}), strict=True))
+
+
+@NETWORKS
+def test_an_onnx_file_takes_any_batch(commands, tmp_path, config):
+    path, planes, komi, wanted = stored(tmp_path, config)
+    target = tmp_path / "model.onnx"
+    flags = ("export", "--format=onnx", f"--load_file={path}")
+    result = commands.json(*flags, f"--export_path={target}")
+    assert (result["path"], commands.err) == (str(target), "")
+    assert 0 < result["error"] < 1e-4
+    for batch in (1, 45):
+        found = onnx_outputs(target, planes[:batch], komi[:batch])
+        assert set(found) == {"policy", *wanted._fields}
+        assert_matches(found, wanted._make(output[:batch] for output in wanted))
+    assert "also an input" in commands.refusal(*flags, f"--export_path={path}")
+
+
+def test_an_onnx_file_holds_a_custom_trunk_on_another_board(commands, tmp_path):
+    model, target = custom_trunk.untrained(POOLED, custom_network.trunk, seed=1), tmp_path / "x"
+    model_file.save(enlivened(model), tmp_path / "model")
+    flags = (f"--load_file={tmp_path / 'model'}", f"--export_path={target}", "--board_size=7")
+    commands.json("export", "--format=onnx", CUSTOM, *flags)
+    planes = play_games(1, 7)[0].planes[:5]
+    komi = np.full(5, 3.5, np.float32)
+    evaluator = dual_net.load_evaluator(tmp_path / "model", trunk=custom_network.trunk)
+    assert_matches(onnx_outputs(target, planes, komi), evaluator.evaluate(planes, komi))
+
+
+@pytest.mark.parametrize("kind", ["savedmodel", "onnx"])
+def test_a_wrong_export_is_not_written(commands, tmp_path, monkeypatch, kind):
     def forgetful(weights):
         return architecture.folded_weights(weights | {"stem_bn/beta": 0 * weights["stem_bn/beta"]})
 
     monkeypatch.setattr(saved_model, "folded_weights", forgetful)
     path, target = stored(tmp_path, POOLED)[0], tmp_path / "s"
-    assert commands.run("export", f"--load_file={path}", f"--export_path={target}") == 1
+    flags = (f"--load_file={path}", f"--export_path={target}", f"--format={kind}")
+    assert commands.run("export", *flags) == 1
     assert "differs from the model" in commands.err
-    assert not list(target.iterdir())
+    assert [each for each in tmp_path.rglob("*") if each.is_file()] == [path]
 
 
 LOAD = """
