@@ -66,13 +66,14 @@ def new_registry() -> flags.FlagValues:
 def _general(define: Definer) -> None:
     define.choice("preset", list(PRESETS), "A set of flags that others override.", "9x9")
     define.switch("json", "Make the last line on stdout one JSON object.")
-    define.integer("verbose", 0, None, "0 shows no progress, and 2 shows each game's end.", 1)
+    define.integer("verbose", 0, None, "0 shows no progress, and 2 shows a line for each game.", 1)
     define.integer("seed", 0, 2**31 - 1, "Random seed; 0 picks one.", 0)
     define.integer(
         "workers",
         0,
         4096,
-        "Workers that play. Default: one a GPU, or one a core, or all that Ray has room for.",
+        "Workers that play or import. Default: one a GPU, or one a core, or all that Ray has "
+        "room for.",
     )
     define.number("benchmark_seconds", 0.01, None, "Time for each row of a benchmark.", 5.0)
     define.number(

@@ -143,6 +143,11 @@ def _parse(records: list[bytes]) -> Columns:
     return columns
 
 
+def values_of(record: bytes) -> dict[str, Any]:
+    """Those of one serialised example, unchecked."""
+    return {key: values[0] for key, values in _parse([record]).items()}
+
+
 def _shape_of(columns: Columns) -> Shape:
     if "format_version" not in columns:
         return minigo_records.infer_shape(columns["x"][0], columns["pi"][0])

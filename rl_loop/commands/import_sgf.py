@@ -1,90 +1,64 @@
-"""Turns SGF files, folders and collections into training records.
+"""Turns SGF files, folders and archives into training records.
 
-Only main lines are read. A game that is damaged, illegal or on another board is named and skipped.
-The board is that of the first game, unless --board_size is given.
+Only main lines are read. A game that is damaged, illegal or on another board is skipped, and
+--verbose=2 names every one. The board is the commonest, unless --board_size is given. A game that
+--output_dir holds already is not written again.
 """
 
-import hashlib
-import itertools
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from flags.settings import Settings
-from minigo import files, warmup
+from minigo import board_mix, files
 from minigo.errors import InputError
-from minigo.game import TrainingGame
-from minigo.go.record import Record
-from minigo.sgf import lessons, reading
-from preprocessing import record_files, schema, shards
+from minigo.sgf import archives
 from rl_loop import console
+from rl_loop.config import available_cores
+from rl_loop.importing.importer import ImportConfig, Tally, import_games
 
 ARGUMENTS = "FILES..."
-FLAGS = ("output_dir", "board_size", "input_features", "games_per_shard")
+FLAGS = ("output_dir", "board_size", "input_features", "games_per_shard", "workers", "verbose")
 DEFAULTS = {"games_per_shard": 64}
-
-_SGF_FILES = record_files.Kind((".sgf", ".sgfs"), "SGF games", "*.sgf files")
-
-
-class _Importer:
-    """Turns files into training games, and counts those that it skips."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._features = settings.input_features
-        is_set = settings.given("board_size") or settings.given("preset")
-        self.board_size = settings.board_size if is_set else None
-        self.games = self.skipped = 0
-        self.held: str | None = None  # A lone problem is the command's error, and not a warning.
-
-    def read(self, path: Path) -> Iterator[TrainingGame]:
-        for number, record in enumerate(reading.read_file(path), 1):
-            try:
-                if isinstance(record, InputError):
-                    raise record
-                yield self._convert(record)
-            except InputError as error:
-                self.warn()
-                self.held = f"{path}, game {number}: {error}"
-                self.skipped += 1
-
-    def warn(self) -> None:
-        if self.held:
-            console.warn(f"{self.held}; skipping it")
-        self.held = None
-
-    def _convert(self, record: Record) -> TrainingGame:
-        size = record.board_size
-        if self.board_size not in (None, size):
-            raise InputError(f"it is {size}x{size}, which needs an import with --board_size={size}")
-        game_id = hashlib.sha256(repr((record, self.games)).encode()).hexdigest()[:16]
-        played = lessons.to_training_game(record, self._features, game_id)
-        self.board_size, self.games = size, self.games + 1
-        return played
 
 
 def run(settings: Settings) -> dict[str, Any]:
     folder = settings.required_path("output_dir")
-    for name in settings.positional:
-        if "://" in name:
-            raise InputError(f"{name} is a URL; give a local or mounted path")
-    paths = [Path(path) for path in record_files.find(settings.positional, _SGF_FILES)]
+    archives.pieces(settings.positional)  # It refuses wrong names before the folder is made.
     files.require_writable_folder(folder)
-    warmup.compile_kernels(console.note)
-    importer, positions = _Importer(settings), 0
-    with console.progress_bar(len(paths), iterable=paths, unit=" files") as bar:
-        games = itertools.chain.from_iterable(map(importer.read, bar))
-        while part := list(itertools.islice(games, settings.games_per_shard)):
-            data = shards.dumps(part)
-            # Named after its contents, so that the same import again adds nothing.
-            name = f"sgf-{hashlib.sha256(data).hexdigest()[:16]}{schema.SUFFIX}"
-            files.publish(folder / name, data)
-            positions += sum(len(played.value) for played in part)
-    if not importer.games:
-        raise InputError(f"nothing was imported: {importer.held}")
-    importer.warn()
-    size = importer.board_size
-    console.say(
-        f"Wrote {positions:,} positions of {importer.games:,} games on {size}x{size} to {folder}, "
-        f"and skipped {importer.skipped:,}."
+    has_board = settings.given("board_size") or settings.given("preset")
+    config = ImportConfig(
+        names=settings.positional,
+        folder=folder,
+        board_size=settings.board_size if has_board else None,
+        input_features=settings.input_features,
+        games_per_shard=settings.games_per_shard,
+        workers=(settings.given("workers") and settings.workers) or available_cores(),
+        names_every_game=settings.verbose >= 2,
     )
-    return {"games": importer.games, "positions": positions, "skipped": importer.skipped}
+    tally = import_games(config)
+    skipped = tally.skipped.counts.total()
+    if not tally.games:
+        in_all = f" (skipped: {tally.skipped.summary()})" if skipped > 1 else ""
+        raise InputError(f"nothing was imported: {next(tally.skipped.lines())}{in_all}")
+    if not config.names_every_game:
+        for line in (*tally.skipped.lines("; skipping it"), *tally.corrected.lines()):
+            console.warn(line)
+    console.say(_in_words(tally, config))
+    return {
+        "games": tally.games,
+        "new_games": tally.new_games,
+        "positions": tally.positions,
+        "skipped": skipped,
+        "reasons": dict(tally.skipped.counts),
+        "board_size": tally.board_size,
+    }
+
+
+def _in_words(tally: Tally, config: ImportConfig) -> str:
+    known, skipped = tally.games - tally.new_games, tally.skipped.counts.total()
+    return (
+        f"Imported {tally.positions:,} positions of {tally.games:,} games on "
+        f"{board_mix.name(tally.board_size)} to {config.folder}"
+        + (f", which had {known:,} of those games already" if known else "")
+        + f", and skipped {skipped:,}"
+        + (f": {tally.skipped.summary()}." if skipped else ".")
+    )
