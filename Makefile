@@ -53,7 +53,7 @@ environments: .venvs/tf26/installed .venvs/jax/installed .venvs/node/installed
 	.venvs/jax/bin/python -m pip install --quiet --no-deps --editable .
 	@touch $@
 
-# Sabaki's GTP client. Without npm its test is skipped.
-.venvs/node/installed:
+# Sabaki's GTP client and SGF reader. Without npm their tests are skipped.
+.venvs/node/installed: Makefile
 	! command -v npm >/dev/null || { npm install --silent --no-audit --no-fund --no-package-lock \
-	    --no-update-notifier --prefix .venvs/node @sabaki/gtp@3.0.0 && touch $@; }
+	    --no-update-notifier --prefix .venvs/node @sabaki/gtp@3.0.0 @sabaki/sgf@3.4.7 && touch $@; }

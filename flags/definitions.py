@@ -57,6 +57,7 @@ def new_registry() -> flags.FlagValues:
         ("Ray", _ray, None),
         ("Export", _export, None),
         ("Engine", _engine, EngineConfig()),
+        ("Browser", _browser, None),
         ("From Minigo", from_minigo.define_all, None),
     ):
         define_all(Definer(registry, topic, defaults))
@@ -100,6 +101,7 @@ def _paths(define: Definer) -> None:
         "The page to write, or an .svg file for the runs' pooled curve. Default: a page in the "
         "first run's folder.",
     )
+    define.string("output", "The review to write: an .sgf file with comments, or an .html page.")
     define.string("sgf_dir", "The folder for an SGF file of each game.")
     define.string(
         "eval_sgf_dir",
@@ -439,3 +441,9 @@ def _engine(define: Definer) -> None:
     )
     define.integer("search_threads", 1, 256, "Threads of the search. Default: the cores, up to 8.")
     define.switch("ponder", "Go on searching while the opponent thinks.")
+
+
+def _browser(define: Definer) -> None:
+    define.string("host", "The address to listen on; 0.0.0.0 is every one.", "127.0.0.1")
+    define.integer("port", 0, 65535, "The port to listen on; 0 picks a free one.", 0)
+    define.switch("browser", "Open the page in a browser.", True)

@@ -59,6 +59,16 @@ def names(board_sizes: Sequence[int]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def doubt(trained_on: Sequence[int], board_size: int) -> str | None:
+    """A warning, unless a model was trained on this board."""
+    if board_size in trained_on:
+        return None
+    return (
+        f"the model was trained on {names(trained_on)} and not on {name(board_size)}, "
+        "so it may play and count badly here"
+    )
+
+
 def parse(text: str) -> tuple[BoardMix, ...]:
     """Reads `--board_sizes`. NONE gives no mixes."""
     mixes = () if text == NONE else tuple(map(_parse_mix, text.split("/")))

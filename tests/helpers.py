@@ -1,12 +1,15 @@
 """Small builders that many tests share."""
 
+import contextlib
 import dataclasses
+import http.client
 import itertools
 import json
 import os
 import subprocess
 import sys
 import time
+import urllib.parse
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +36,9 @@ DOCTOR = ("doctor", "--preset=tiny", "--benchmark_seconds=0.01")
 TINY = NetworkConfig(board_size=5, trunk_layers=1, conv_width=16, fc_width=16)
 SMALLEST_SYMMETRIC = dataclasses.replace(TINY, architecture="symmetric")
 SYMMETRIC = dataclasses.replace(SMALLEST_SYMMETRIC, trunk_layers=3)  # It has a view.
+HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7 * 7 }} é"
+# A sound opening, but for Black's fifth move in the corner.
+BLUNDER = "(;GM[1]SZ[9]KM[7.5]RU[Chinese];B[ee];W[eg];B[fg];W[fh];B[aa];W[ff];B[gg];W[ef])"
 
 
 def require(found, what):
@@ -192,6 +198,29 @@ def run_json(*arguments, stderr="", **options):
     done = run_process(*arguments, "--json", **options)
     assert (done.returncode, done.stderr) == (0, stderr), done.stderr
     return json.loads(done.stdout.splitlines()[-1])
+
+
+@contextlib.contextmanager
+def serving(*arguments, program=MINIGO, **options):
+    """Runs `minigo play`, and yields its address and its process."""
+    command = [*program, "play", "--nobrowser", *map(str, arguments)]
+    options = {"cwd": ROOT, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+    with subprocess.Popen(command, text=True, **options) as process:
+        try:
+            line = process.stdout.readline()
+            assert line.startswith("Play at "), process.stderr.read()
+            yield line.split()[-1], process
+        finally:
+            process.kill()
+
+
+def fetch(url, body=None, **headers):
+    """The status and the body of a reply from this machine, whatever proxy is set."""
+    parts = urllib.parse.urlsplit(url)
+    with contextlib.closing(http.client.HTTPConnection(parts.netloc, timeout=60)) as connection:
+        connection.request("POST" if body else "GET", f"{parts.path}?{parts.query}", body, headers)
+        reply = connection.getresponse()
+        return reply.status, reply.read()
 
 
 def wait_until(condition, seconds=180):

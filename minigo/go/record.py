@@ -1,7 +1,7 @@
 """A game as people keep it: stones may be set up, and either colour may move at any time."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from minigo.errors import InputError
@@ -67,21 +67,26 @@ class Record:
 
     def replay(self, position: Position) -> Iterator[Move]:
         """Takes every step on a position from `start`, and yields each move just before it."""
-        number = 0
-        for step in self.steps:
-            if isinstance(step, Setup):
-                position.set_up(step.points, step.to_play)
-                continue
-            number += 1
-            position.give_turn(step.colour)
-            yield step
-            try:
-                position.play(step.action, step.may_repeat)
-            except InputError as error:
-                raise InputError(f"move {number}: {error}") from None
+        return replay(self.steps, position)
 
     def final_position(self) -> Position:
         position = self.start()
         for _ in self.replay(position):
             pass
         return position
+
+
+def replay(steps: Iterable[Move | Setup], position: Position, played: int = 0) -> Iterator[Move]:
+    """As `Record.replay`, on any position. Messages count on from the moves `played` before."""
+    number = played
+    for step in steps:
+        if isinstance(step, Setup):
+            position.set_up(step.points, step.to_play)
+            continue
+        number += 1
+        position.give_turn(step.colour)
+        yield step
+        try:
+            position.play(step.action, step.may_repeat)
+        except InputError as error:
+            raise InputError(f"move {number}: {error}") from None

@@ -123,11 +123,8 @@ class Engine:
             return
         self._boards_met.add(self._size)
         self._prepare(self._size)
-        if self._size not in self._trained_on:
-            self._warn(
-                f"the model was trained on {board_mix.names(self._trained_on)} and not on "
-                f"{board_mix.name(self._size)}, so it may play and count badly here"
-            )
+        if doubt := board_mix.doubt(self._trained_on, self._size):
+            self._warn(doubt)
 
     def _vertices(self, actions: Iterable[int]) -> str:
         return " ".join(to_gtp(action, self._size) for action in actions)

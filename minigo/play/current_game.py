@@ -22,7 +22,11 @@ class CurrentGame:
     def load(self, record: Record) -> None:
         """The present rules and komi stay if it names none. Its moves must keep to the rules."""
         komi = self.record.komi if record.komi is None else record.komi
-        record = dataclasses.replace(record, komi=komi, rules=record.rules or self.record.rules)
+        rules = record.rules or self.record.rules
+        self.replace(dataclasses.replace(record, komi=komi, rules=rules))
+
+    def replace(self, record: Record) -> None:
+        """As `load`, but nothing stays."""
         self._position, self.record = record.final_position(), record
 
     def position(self, colour: int | None = None) -> Position:

@@ -91,6 +91,14 @@ class Session:
         self.game.load(record)
         self._start_afresh()
 
+    def turn_to(self, record: Record) -> None:
+        """Takes a record exactly as it is. On the same board, the search keeps what it knows."""
+        self._require_board(record.board_size)
+        is_same_board = record.board_size == self.board_size
+        self.game.replace(record)
+        if not is_same_board:
+            self._start_afresh()
+
     def place_own_handicap(self, stones: int) -> list[int]:
         """Chooses and places Black's handicap stones. They may be fewer than asked for."""
         self.game.require_empty()
@@ -111,18 +119,19 @@ class Session:
         *,
         bans: np.ndarray | None = None,
         cleanup: bool = False,
+        readouts: int | None = None,
         should_stop: Callable[[], bool] = lambda: False,
     ) -> Decision:
         """Searches within the colour's time or readouts, and plays the move.
 
         `bans` are those of `Searcher.start`. In `cleanup` it captures all dead stones before it
-        passes. `should_stop` is asked after each batch of readouts.
+        passes. `readouts` replaces `num_readouts`. `should_stop` is asked after each batch.
         """
         started, position = time.monotonic(), self.searchable_position(colour)
         seconds = self._seconds_for(position)
         counts_readouts = self._caps_readouts or seconds == math.inf
         limits = Limits(
-            readouts=self._search.num_readouts if counts_readouts else math.inf,
+            readouts=(readouts or self._search.num_readouts) if counts_readouts else math.inf,
             deadline=started + seconds,
             should_stop=should_stop,
         )
@@ -139,9 +148,17 @@ class Session:
             seconds=seconds,
         )
 
-    def start_analysis(self, colour: int, bans: np.ndarray | None = None) -> None:
-        """Turns `analysis` to the current position. `think_until` then searches it."""
-        self._player.start(self.searchable_position(colour), bans)
+    def start_analysis(
+        self, colour: int, bans: np.ndarray | None = None, *, ignores_passes: bool = False
+    ) -> None:
+        """Turns `analysis` to the current position. `think_until` then searches it.
+
+        After a pass the network expects dead stones to count, unless the search `ignores_passes`.
+        """
+        position = self.searchable_position(colour)
+        if ignores_passes:
+            position.board.passes = 0
+        self._player.start(position, bans)
 
     def think_until(self, should_stop: Callable[[], bool]) -> None:
         """Takes `analysis` further, on all its threads, asking `should_stop` at each batch."""

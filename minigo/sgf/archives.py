@@ -48,9 +48,14 @@ class UnreadFormatError(InputError):
 
 
 def pieces(names: Sequence[str]) -> Iterator[Piece]:
-    """Those of files, folders and globs. Each file comes once, and always in the same order."""
+    """Those of the files that `paths` finds."""
+    return (piece for path in paths(names) for piece in _of_path(path))
+
+
+def paths(names: Sequence[str]) -> Iterator[Path]:
+    """Expands files, folders and globs. Each file comes once, and always in the same order."""
     roots = _roots(names)  # Wrong names are refused now, and not after hours.
-    return (piece for root in roots for path in _files_under(root) for piece in _of_path(path))
+    return (path for root in roots for path in _files_under(root))
 
 
 def _roots(names: Sequence[str]) -> list[Path]:

@@ -9,10 +9,8 @@ from sgfmill import sgf_grammar
 
 from minigo import rule_sets
 from minigo.errors import InputError
-from minigo.game import BLACK, MAX_BOARD_SIZE, MIN_BOARD_SIZE, WHITE
-from minigo.go import handicap
-from minigo.go.board import MAX_MOVES
-from minigo.go.record import Move, Record, Setup
+from minigo.game import MAX_BOARD_SIZE, MIN_BOARD_SIZE
+from minigo.go.record import Record, Setup
 from minigo.sgf import encodings, steps, syntax, values
 from minigo.sgf.syntax import Node
 
@@ -67,19 +65,14 @@ def to_record(nodes: list[Node]) -> Record:
 
     if first("GM") not in ("", "1"):
         raise InputError(f"it is not Go, but game number {first('GM')[:20]!r}")
-    size, own_steps = _board_size(first("SZ") or "19"), []
-    turn = steps.Turn()
-    for node in nodes:
-        found, turn = steps.of_node(node, size, turn)
-        own_steps += found
-        if len(own_steps) > MAX_MOVES:
-            raise InputError(f"it has more than {MAX_MOVES:,} moves")
+    size = _board_size(first("SZ") or "19")
+    own_steps = steps.of_line(nodes, size)
     stones = int(first("HA")) if re.fullmatch(r"[0-9]{1,3}", first("HA")) else 0
     from_fox = any("foxwq" in program for program in nodes[0].get("AP", ()))
     record = Record(
         board_size=size,
         komi=values.komi(first("KM") or first("KO"), from_fox),
-        steps=(*_implied_handicap(own_steps, stones, size), *own_steps),
+        steps=(*steps.implied_handicap(own_steps, stones, size), *own_steps),
         handicap=stones if stones >= 2 else 0,
         result=values.result(first("RE"), from_fox and first("RU").lower() == "chinese"),
         players=(text_of(first("PB")), text_of(first("PW"))),
@@ -106,16 +99,6 @@ def _board_size(text: str) -> int:
             f"its board, {text[:20]!r}, is not a square from {MIN_BOARD_SIZE} to {MAX_BOARD_SIZE}"
         )
     return int(match[1])
-
-
-def _implied_handicap(own_steps: list[Move | Setup], stones: int, size: int) -> list[Setup]:
-    """The standard stones, if `HA` names some that are neither set up nor played."""
-    first = next((step for step in own_steps if isinstance(step, Move) or step.points), None)
-    if stones < 2 or isinstance(first, Setup) or (first and first.colour == BLACK):
-        return []
-    if stones > handicap.max_stones(size):
-        raise InputError(f"it does not say where its {stones} handicap stones are")
-    return [Setup(dict.fromkeys(handicap.fixed(size, stones), BLACK), WHITE)]
 
 
 def _with_possible_komi(record: Record, stones: int, from_fox: bool) -> Record:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from minigo.errors import InputError
 from minigo.game import BLACK, WHITE
+from minigo.go import handicap
+from minigo.go.board import MAX_MOVES
 from minigo.go.record import Move, Setup
 from minigo.sgf.syntax import Node
 
@@ -40,6 +42,27 @@ def of_node(node: Node, size: int, turn: Turn) -> tuple[list[Move | Setup], Turn
     setups = [Setup(points, to_play)] if points or (told and not moves) else []
     after = Turn(-moves[-1].colour if moves else to_play, turn.has_begun or bool(points or moves))
     return [*setups, *moves], after
+
+
+def of_line(nodes: list[Node], size: int) -> list[Move | Setup]:
+    """Those of nodes that follow each other from the root."""
+    turn, steps = Turn(), []
+    for node in nodes:
+        found, turn = of_node(node, size, turn)
+        steps += found
+        if len(steps) > MAX_MOVES:
+            raise InputError(f"it has more than {MAX_MOVES:,} moves")
+    return steps
+
+
+def implied_handicap(steps: list[Move | Setup], stones: int, size: int) -> list[Setup]:
+    """The standard stones, if `HA` names some that are neither set up nor played."""
+    first = next((step for step in steps if isinstance(step, Move) or step.points), None)
+    if stones < 2 or isinstance(first, Setup) or (first and first.colour == BLACK):
+        return []
+    if stones > handicap.max_stones(size):
+        raise InputError(f"it does not say where its {stones} handicap stones are")
+    return [Setup(dict.fromkeys(handicap.fixed(size, stones), BLACK), WHITE)]
 
 
 def _action(text: str, size: int) -> int:

@@ -19,6 +19,8 @@ COMMANDS = {
     "rate": "Rate models and engines in a tournament, on a fixed scale.",
     "compare": "Find out whether other flags learn better, over several seeds.",
     "calibrate": "Play the matches that fix the rating scale.",
+    "play": "Play, study and watch games in a browser.",
+    "review": "Find the worst moves in SGF games.",
     "gtp": "Play as an engine for a Go GUI or server.",
     "import_sgf": "Turn SGF games and archives of them into training records.",
     "export": "Write a model as a SavedModel, an ONNX file or a compiled library.",

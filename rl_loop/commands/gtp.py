@@ -9,20 +9,15 @@ import os
 import sys
 from typing import Any, TextIO
 
-from dual_net.config import DeviceConfig
-from flags import configs
 from flags.settings import Settings, fields_of
-from minigo import model_file, warmup
+from minigo import model_file
 from minigo.config import ENGINE_SEARCH, GRAPH, EngineConfig, SearchConfig
 from minigo.go.position import Position
 from minigo.gtp.engine import Engine
 from minigo.gtp.protocol import Connection
 from rl_loop import console, hardware
-from rl_loop.config import available_cores
-from rl_loop.evaluation import evaluators
-from rl_loop.evaluation.evaluators import EvaluatorFactory
+from rl_loop.commands import engine_settings
 
-_MAX_DEFAULT_THREADS = 8
 _SEARCH_FLAGS = (
     "search",
     "num_readouts",
@@ -86,19 +81,8 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
     network = settings.on_given_board(model.config)
     console.warn_of_network_flags(settings.differences(network), settings.load_file)
     search = _search(settings)
-    threads = settings.search_threads or min(_MAX_DEFAULT_THREADS, available_cores())
-    custom = configs.custom(settings, network, settings.load_file)
-    gpus = hardware.playing_gpus(settings.build_some(DeviceConfig, hardware.PLAYING_FLAGS))
-    warmup.compile_kernels(console.note, parts=warmup.ENGINE)
-    make_evaluator = EvaluatorFactory(
-        gpus[0] if gpus else None,
-        custom,
-        keras_backend=settings.keras_backend,
-        precision=settings.precision,
-        announce=_log,
-    )
+    make_evaluator, place = engine_settings.start(settings, network, announce=_log)
     evaluator = make_evaluator(model)
-    place = evaluators.describe(gpus[:1], settings.precision, bool(network.custom_trunk))
 
     def prepare(board_size: int) -> None:
         """The first use compiles Keras's graph or finds the scales. No clock may run meanwhile."""
@@ -112,7 +96,7 @@ def _engine(settings: Settings, replies: TextIO) -> Engine:
         evaluator=evaluator,
         network=network,
         search=search,
-        config=settings.build(EngineConfig, search_threads=threads),
+        config=settings.build(EngineConfig, search_threads=engine_settings.threads(settings)),
         komi=settings.komi,
         caps_readouts=settings.given("num_readouts"),
         seed=settings.seed or None,

@@ -22,7 +22,7 @@ DEFAULTS = {"games_per_shard": 64}
 
 def run(settings: Settings) -> dict[str, Any]:
     folder = settings.required_path("output_dir")
-    archives.pieces(settings.positional)  # It refuses wrong names before the folder is made.
+    archives.paths(settings.positional)  # It refuses wrong names before the folder is made.
     files.require_writable_folder(folder)
     has_board = settings.given("board_size") or settings.given("preset")
     config = ImportConfig(

@@ -15,6 +15,7 @@ from minigo.go.position import Position
 from minigo.go.record import Record
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.sgf import commentary, reading
+from rl_loop.pages import shapes
 from rl_loop.report.runs import Run
 from rl_loop.run import board_history
 from rl_loop.run.metrics import Metrics
@@ -24,7 +25,7 @@ _MAX_GAMES = 6
 _ENOUGH_POINTS = 100_000  # over all positions, which on 19x19 is one game
 _HEAT_MAPS = 8
 
-Frame = dict[str, Any]  # one position, as `board.js` reads it
+Frame = dict[str, Any]  # one position, as `viewer.js` reads it
 
 
 class HeatMap(NamedTuple):
@@ -130,7 +131,7 @@ def _frames(record: Record, evaluator: CpuEvaluator | None) -> list[Frame]:
         move = moves[number]
         frames.append(
             {
-                "stones": "".join(".XO"[stone] for stone in positions[number].stones.ravel()),
+                "stones": shapes.stones_of(positions[number]),
                 "move": move and {"colour": move.colour, "action": move.action},
                 "owners": "".join(map(str, np.rint(4 + 4 * owners).astype(int))),  # 8 is Black's
                 "blackWins": thought and thought.black_wins,

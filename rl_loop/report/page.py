@@ -1,8 +1,5 @@
 """Fills the page's template. Jinja escapes every value, and no script but its own may run."""
 
-import base64
-import functools
-import hashlib
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,6 +8,7 @@ import jinja2
 
 from minigo import files, version
 from rl_loop.evaluation import standings
+from rl_loop.pages import templates
 from rl_loop.report import games, plots, strength
 from rl_loop.report.runs import Run, clock
 
@@ -18,21 +16,12 @@ MAX_RUNS = 8  # as many as the palette has colours
 _TABLE_ROWS = 200
 
 
-@functools.cache
-def _source(name: str) -> str:
-    return (Path(__file__).parent / name).read_text(encoding="utf-8")
-
-
-@functools.cache
 def template(name: str) -> jinja2.Template:
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
-    return environment.from_string(_source(name))
+    return templates.load(f"report/{name}")
 
 
 def write(runs: Sequence[Run], path: Path, note: Callable[[str], None]) -> None:
-    script = _source("board.js")
+    script = templates.joined("pages/words.js", "pages/board.js", "report/viewer.js")
     page = template("page.html").render(
         runs=runs,
         sections=plots.sections(runs),
@@ -43,9 +32,9 @@ def write(runs: Sequence[Run], path: Path, note: Callable[[str], None]) -> None:
         table_rows=_TABLE_ROWS,
         describe_match=standings.describe_match,
         other_boards=strength.other_boards_in_brief,
-        style=_source("page.css"),
+        style=templates.joined("pages/board.css", "report/page.css"),
         script=script,
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=templates.script_hash(script),
         written=clock(time.time()),
         version=version.current(),
     )

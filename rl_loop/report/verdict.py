@@ -34,6 +34,7 @@ def tell(run: RunDirectory, config: LoopConfig, state: LoopState, history: list[
     root, minigo = shlex.quote(str(run.root)), _own_command()
     custom = f" --custom={shlex.quote(config.custom.path)}" if config.custom else ""
     steps = {
+        "Play it": f"{minigo} play --load_file={root}{custom}",
         "Train on": f"{minigo} loop --base_dir={root}{longer}",
         "Play GNU Go": f"{minigo} evaluate {root} gnugo:10 --num_evaluation_games=20{custom}"
         + ("" if engines.find_gnugo() else "   # after installing gnugo"),

@@ -1,12 +1,54 @@
 """These tests run minigo in the other Pythons that `make test-integration` installs."""
 
+import shutil
+
 import pytest
+from playwright.sync_api import expect, sync_playwright
 
 from dual_net import checkpoint, custom_trunk
 from minigo import model_file
 from preprocessing import chunks, schema
 from tests import custom_network
-from tests.helpers import SMALLEST_SYMMETRIC, TINY, assert_same_update, lively_model, twin_batches
+from tests.helpers import (
+    SMALLEST_SYMMETRIC,
+    TINY,
+    assert_same_update,
+    lively_model,
+    require,
+    twin_batches,
+)
+
+CHROMIUM_FLAGS = [
+    "--disable-quic",
+    "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@pytest.fixture
+def complaints():
+    """Whatever pages have logged, thrown or asked. A test must leave none."""
+    found = []
+    yield found
+    assert not found
+
+
+@pytest.fixture
+def open_page(complaints):
+    """Opens a page in a new context of headless Chromium, which can reach only this machine."""
+    program = require(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+
+        def open_page(**options):
+            context = browser.new_context(**options)
+            for event in ("console", "weberror", "dialog"):
+                context.on(event, lambda what: complaints.append(getattr(what, "error", what)))
+            return context.new_page()
+
+        yield open_page
+        browser.close()
 
 
 class Twins:

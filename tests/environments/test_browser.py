@@ -1,30 +1,19 @@
-"""The report of a real run, in Chromium."""
+"""The report of a real run and the page of a review, in Chromium."""
 
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from minigo.game import to_gtp
 from rl_loop.run.run_directory import RunDirectory
-from tests.helpers import replay_sgf, require, run_json
-
-HOSTILE = "</script><img src=x onerror=alert(1)> {{ 7 * 7 }} é"
-OFFLINE = ["--disable-quic", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
+from tests.helpers import BLUNDER, HOSTILE, replay_sgf, run_json
 
 
 @pytest.fixture
-def page():
-    program = require(shutil.which("chromium") or shutil.which("google-chrome"), "Chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
-        page, complaints, requests = browser.new_context(offline=True).new_page(), [], []
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda what: complaints.append(what))
-        page.on("request", lambda request: requests.append(request.url))
-        yield page
-        browser.close()
-    assert not complaints
+def page(open_page):
+    page, requests = open_page(offline=True), []
+    page.on("request", lambda request: requests.append(request.url))
+    yield page
     assert all(url.endswith(".html") for url in requests), requests
 
 
@@ -76,3 +65,27 @@ def test_a_game_is_stepped_through_by_keyboard_at_a_phones_width(page, commands,
     assert HOSTILE in page.inner_text("#game")
     assert page.locator("img, b").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_the_page_of_a_review_agrees_with_its_json(page, commands, tmp_path):
+    game = BLUNDER.replace("SZ[9]", f"SZ[9]CA[UTF-8]PB[{HOSTILE}]C[{HOSTILE}]")
+    (tmp_path / "<b>.sgf").write_text(game + "(;SZ[5];B[cc])")
+    path = tmp_path / "review.html"
+    moves = commands.json("review", tmp_path / "<b>.sgf", f"--output={path}")["moves"]
+    worst = max(moves, key=lambda move: move["points_lost"])
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto(path.as_uri())
+    assert page.inner_text("[data-part=comment]") == page.text_content(".black .name") == HOSTILE
+    assert page.locator("img, b").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+    first = page.locator("[data-part=mistakes] .row").first
+    name, points, better = first.locator("span").all_inner_texts()
+    assert (name, better) == (f"{worst['number']}. Black {worst['move']}", worst["best"])
+    assert float(points) == pytest.approx(worst["points_lost"], abs=0.06)
+    first.click()
+    assert page.locator(".stone").count() == worst["number"]
+    assert page.locator(".better").count() == 1
+    page.select_option("#game", index=1)
+    page.click("[data-part=last]")
+    assert page.inner_text("[data-part=position]").startswith("Move 1 of 1: Black C3")

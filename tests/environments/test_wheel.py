@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 from minigo import version
-from tests.helpers import ROOT
+from tests.helpers import BLUNDER, ROOT, fetch, serving
 
 SOURCES = ("minigo", "preprocessing", "dual_net", "flags", "rl_loop")
 
@@ -50,8 +50,9 @@ def test_it_runs_outside_the_checkout_and_writes_nothing_into_itself(tmp_path):
         found = (path for name in SOURCES for path in (packages / name).rglob("*"))
         return {path for path in found if "__pycache__" not in path.parts or ".nb" in path.name}
 
+    environment = {"PATH": os.environ["PATH"], "HOME": str(home), "NO_GCE_CHECK": "true"}
+
     def minigo(*arguments, input="", **variables):
-        environment = {"PATH": os.environ["PATH"], "HOME": str(home), "NO_GCE_CHECK": "true"}
         return subprocess.run(
             [installed / "bin" / "minigo", *arguments],
             **{"input": input, "cwd": home, "env": environment | variables, "timeout": 600},
@@ -74,6 +75,14 @@ def test_it_runs_outside_the_checkout_and_writes_nothing_into_itself(tmp_path):
         assert re.fullmatch(r"= [C-G][3-7]\s+=\s+", default.stdout), default.stderr
         assert "was trained on" not in default.stderr
 
+        (home / "a.sgf").write_text(BLUNDER)
+        reviewed = minigo("review", "a.sgf", "--num_readouts=2", "--output=a.html")
+        assert "class Inspector" in (home / "a.html").read_text(), reviewed.stderr
+        program = [installed / "bin" / "minigo"]
+        with serving("run", program=program, cwd=home, env=environment) as (url, _):
+            assert b"class Study" in fetch(url)[1]
+            assert b"Generation 1" in fetch(url.replace("?", "api/models?"), b"{}")[1]
+
         rated = minigo("rate", "bundled", "--num_readouts=1", "--max_games=16", "--workers=2")
         assert (rated.returncode, "reference:" in rated.stdout) == (0, True), rated.stderr
 
@@ -90,6 +99,8 @@ def test_it_runs_outside_the_checkout_and_writes_nothing_into_itself(tmp_path):
             refusal = minigo("loop", f"--base_dir={package}", "--preset=tiny", *flags.split())
             assert refusal.returncode == 2
             assert f"{installed}/bin/python -m pip install '{package}>=" in refusal.stderr
+        onnx = minigo("export", "--format=onnx", "--load_file=run", "--export_path=a.onnx")
+        assert (onnx.returncode, "pip install 'onnx>=" in onnx.stderr) == (2, True), onnx.stderr
         assert own_files() == before
     finally:
         subprocess.run(["chmod", "-R", "u+w", installed], check=True)

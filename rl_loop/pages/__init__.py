@@ -1,0 +1,1 @@
+"""What the report, the review and `minigo play` share: the board, the graph and templates."""

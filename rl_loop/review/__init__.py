@@ -1,0 +1,1 @@
+"""What `minigo review` makes of a review: a table, JSON and a page."""
