@@ -22,6 +22,7 @@ from preprocessing.remote import Location
 
 MAX_RECORD_BYTES = 1 << 20  # A 19x19 position takes about 9 kB.
 _CHUNK_BYTES = 1 << 20
+_RECORDS_AT_ONCE = 1024
 _HEADER_BYTES = 12
 _CHECKSUM_BYTES = 4
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -90,8 +91,11 @@ def _checksum(data: bytes) -> bytes:
 
 
 def dumps(records: Iterable[bytes]) -> bytes:
-    """The contents of a zlib file that holds `records`."""
-    return zlib.compress(frames(records), 3)
+    """The contents of a zlib file that holds `records`. Few are in memory uncompressed."""
+    compressor, remaining, parts = zlib.compressobj(3), iter(records), []
+    while some := frames(itertools.islice(remaining, _RECORDS_AT_ONCE)):
+        parts.append(compressor.compress(some))
+    return b"".join([*parts, compressor.flush()])
 
 
 def frames(records: Iterable[bytes]) -> bytes:

@@ -85,17 +85,21 @@ def _is_wanted(name: str) -> bool:
 
 
 def _files_under(root: Path) -> Iterator[Path]:
-    """A file that is named may be called anything."""
+    """A file that is named may be called anything. A closed folder comes too, to be reported."""
     if not root.is_dir():
         yield root
     for folder, subfolders, names in os.walk(root):
         subfolders.sort()
+        inside = (Path(folder, name) for name in subfolders)
+        yield from (path for path in inside if not os.access(path, os.R_OK | os.X_OK))
         yield from (Path(folder, name) for name in sorted(names) if _is_wanted(name))
 
 
 def _of_path(path: Path) -> Iterator[Piece]:
     """If an archive is damaged, the games before the damage have been yielded."""
     try:
+        if path.is_dir():
+            raise InputError("it is a folder that may not be read")
         if path.exists() and not path.is_file():  # A pipe might never end.
             raise InputError("it is not a file")
         if path.name.lower().endswith(".zip"):

@@ -118,7 +118,9 @@ def test_archives_are_read_whether_they_are_named_or_in_a_folder(commands, sourc
     assert len({game.game_id for game in games_in(out)}) == 16
 
 
-def test_what_is_not_read_is_named(commands, source, out):
+def test_what_is_not_read_is_named(commands, source, out, monkeypatch):
+    (source / "closed").mkdir()
+    monkeypatch.setattr(os, "access", lambda path, mode: path != source / "closed")  # even to root
     for name in ("a.7z", "b.gib", "c.ngf", "d.zip", "e.sgf.gz", "f.tar.gz"):
         (source / name).write_bytes(b"something else")
     write_zip(source / "g.zip", {"good.sgf": numbered_game(0), "h.zip": b"", "i.gib": b""})
@@ -134,6 +136,7 @@ def test_what_is_not_read_is_named(commands, source, out):
         "g.zip/h.zip: an archive in an archive",
         "g.zip/i.gib: .gib files",
         "j.zip: it holds no *.sgf files",
+        "closed: it is a folder that may not be read",
     ):
         assert line in commands.err
     assert ".7z archives" in commands.refusal("import_sgf", source / "a.7z", f"--output_dir={out}")
