@@ -43,7 +43,10 @@ REFUSED: dict[str, tuple[Any, str]] = {
         "a run directory must be a mounted path; mount the bucket, as with gcsfuse, "
         "and give --base_dir",
     ),
-    "minigui_mode": (False, "Minigui is not supported; use a GUI that sends lz-analyze"),
+    "minigui_mode": (
+        False,
+        "use `minigo play` in place of Minigui, or a GUI that sends lz-analyze",
+    ),
     "min_resign_threshold": (None, _ONE_THRESHOLD),
     "max_resign_threshold": (None, _ONE_THRESHOLD),
     "allow_pass": (None, "give --pass_early or --nopass_early"),

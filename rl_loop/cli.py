@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import importlib
+import io
 import json
 import signal
 import sys
@@ -30,6 +31,8 @@ _ON_OLD_PYTHON = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 2 for wrong input, 1 for another failure and 130 if interrupted."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A player's name may not fit its encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except (MinigoError, OSError, MemoryError) as error:

@@ -3,7 +3,12 @@
 
 const BOARD_MARGIN = 1.15; // from the outer lines to the edge
 const FINGER_PIXELS = 30; // Where lines are closer, a tap only aims, and a second one plays.
-const CURSOR_STEPS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const CURSOR_STEPS = {
+  ArrowLeft: [-1, 0],
+  ArrowRight: [1, 0],
+  ArrowUp: [0, -1],
+  ArrowDown: [0, 1],
+};
 const STONE_COLOURS = { X: BLACK, O: WHITE };
 const MARK_PATHS = {
   TR: "m0 -.28l.25 .43h-.5z",
@@ -60,16 +65,28 @@ class Board {
       this.#drawGrid(view.size);
     }
     this.#view = view;
-    const overlay = view.line ? this.#line() : [...this.#owners(), ...this.#choices(), ...this.#better(), ...this.#marks()];
+    const overlay = view.line
+      ? this.#line()
+      : [...this.#owners(), ...this.#choices(), ...this.#better(), ...this.#marks()];
     this.#layers.position.replaceChildren(...this.#stones(), ...overlay);
     this.#drawPointer();
   }
 
   #gradients() {
     const definitions = shape("defs");
-    for (const [colour, tones] of [[BLACK, ["#666", "#222", "#080808"]], [WHITE, ["#fff", "#f1f1ee", "#c8c8c4"]]]) {
-      const gradient = shape("radialGradient", { id: this.#name + colour, cx: 0.36, cy: 0.3, r: 0.75 });
-      gradient.append(...tones.map((tone, at) => shape("stop", { offset: at / 2, "stop-color": tone })));
+    for (const [colour, tones] of [
+      [BLACK, ["#666", "#222", "#080808"]],
+      [WHITE, ["#fff", "#f1f1ee", "#c8c8c4"]],
+    ]) {
+      const gradient = shape("radialGradient", {
+        id: this.#name + colour,
+        cx: 0.36,
+        cy: 0.3,
+        r: 0.75,
+      });
+      gradient.append(
+        ...tones.map((tone, at) => shape("stop", { offset: at / 2, "stop-color": tone })),
+      );
       definitions.append(gradient);
     }
     return definitions;
@@ -87,7 +104,9 @@ class Board {
         parts.push(centredText({ ...style, x: outside, y: line }, size - line));
       }
     }
-    const stars = starPoints(size).map(([cx, cy]) => shape("circle", { class: "star", cx, cy, r: 0.05 + size / 300 }));
+    const stars = starPoints(size).map(([cx, cy]) =>
+      shape("circle", { class: "star", cx, cy, r: 0.05 + size / 300 }),
+    );
     this.#layers.grid.replaceChildren(...parts, ...stars);
   }
 
@@ -108,10 +127,13 @@ class Board {
       if (letter === ".") continue;
       const [x, y] = place(action, size);
       const isDead = dead.includes(action);
-      if (!isDead) shadows.push(shape("circle", { class: "shadow", cx: x + 0.03, cy: y + 0.05, r: 0.48 }));
+      if (!isDead)
+        shadows.push(shape("circle", { class: "shadow", cx: x + 0.03, cy: y + 0.05, r: 0.48 }));
       drawn.push(this.#stone(action, STONE_COLOURS[letter], isDead ? "stone dead" : "stone"));
       if (action === last && !marks.some((mark) => mark.action === action)) {
-        drawn.push(shape("circle", { class: `last mark ${this.#ink(action)}`, cx: x, cy: y, r: 0.24 }));
+        drawn.push(
+          shape("circle", { class: `last mark ${this.#ink(action)}`, cx: x, cy: y, r: 0.24 }),
+        );
       }
     }
     return [...shadows, ...drawn];
@@ -125,7 +147,14 @@ class Board {
       const side = 0.4 * Math.abs(owner);
       const [letter, fill] = owner > 0 ? ["X", "#111"] : ["O", "#fff"];
       if (side > 0.06 && stones[action] !== letter) {
-        yield shape("rect", { class: "owner", x: x - side / 2, y: y - side / 2, width: side, height: side, fill });
+        yield shape("rect", {
+          class: "owner",
+          x: x - side / 2,
+          y: y - side / 2,
+          width: side,
+          height: side,
+          fill,
+        });
       }
     }
   }
@@ -156,7 +185,10 @@ class Board {
       const [x, y] = place(action, size);
       const colour = ply % 2 ? -line.colour : line.colour;
       yield this.#stone(action, colour, "foreseen");
-      yield centredText({ class: `label ${colour === BLACK ? "on-black" : "on-light"}`, x, y }, ply + 1);
+      yield centredText(
+        { class: `label ${colour === BLACK ? "on-black" : "on-light"}`, x, y },
+        ply + 1,
+      );
     }
   }
 
@@ -165,9 +197,13 @@ class Board {
     for (const { action, kind, text } of marks) {
       const [x, y] = place(action, size);
       if (kind in MARK_PATHS) {
-        yield shape("path", { class: `mark ${this.#ink(action)}`, d: `M${x} ${y}${MARK_PATHS[kind]}` });
+        yield shape("path", {
+          class: `mark ${this.#ink(action)}`,
+          d: `M${x} ${y}${MARK_PATHS[kind]}`,
+        });
       } else {
-        if (stones[action] === ".") yield shape("circle", { class: "clearing", cx: x, cy: y, r: 0.36 });
+        if (stones[action] === ".")
+          yield shape("circle", { class: "clearing", cx: x, cy: y, r: 0.36 });
         yield centredText({ class: `label ${this.#ink(action)}`, x, y }, text.slice(0, 3));
       }
     }
@@ -178,9 +214,12 @@ class Board {
     const [aim, parts] = [this.#aim, []];
     if (aim !== null) {
       const [x, y] = place(aim, size);
-      if (ghost && !line && stones[aim] === "." && !(aim in illegal)) parts.push(this.#stone(aim, ghost, "ghost"));
+      if (ghost && !line && stones[aim] === "." && !(aim in illegal))
+        parts.push(this.#stone(aim, ghost, "ghost"));
       const kind = this.#isTouch ? "cursor touched" : "cursor";
-      parts.push(shape("rect", { class: kind, x: x - 0.5, y: y - 0.5, width: 1, height: 1, rx: 0.15 }));
+      parts.push(
+        shape("rect", { class: kind, x: x - 0.5, y: y - 0.5, width: 1, height: 1, rx: 0.15 }),
+      );
     }
     this.#layers.pointer.replaceChildren(...parts);
   }
@@ -193,7 +232,9 @@ class Board {
   }
 
   #actionAt(event) {
-    const spot = new DOMPoint(event.clientX, event.clientY).matrixTransform(this.#svg.getScreenCTM().inverse());
+    const spot = new DOMPoint(event.clientX, event.clientY).matrixTransform(
+      this.#svg.getScreenCTM().inverse(),
+    );
     const [column, row] = [spot.x, spot.y].map(Math.round);
     const { size } = this.#view;
     return Math.min(column, row) < 0 || Math.max(column, row) >= size ? null : row * size + column;
@@ -202,14 +243,19 @@ class Board {
   #listen() {
     const on = (name, handle) => this.#svg.addEventListener(name, handle);
     on("pointerdown", (event) => (this.#isTouch = event.pointerType === "touch"));
-    on("pointermove", (event) => event.pointerType === "touch" || this.#aimAt(this.#actionAt(event)));
-    on("pointerleave", (event) => event.pointerType === "touch" || this.#aimAt(null));
+    on("pointermove", (event) => {
+      if (event.pointerType !== "touch") this.#aimAt(this.#actionAt(event));
+    });
+    on("pointerleave", (event) => {
+      if (event.pointerType !== "touch") this.#aimAt(null);
+    });
     on("click", (event) => this.#click(this.#actionAt(event)));
     on("keydown", (event) => this.#key(event));
   }
 
   #click(action) {
-    const isCramped = this.#isTouch && this.#view.ghost && this.#svg.getScreenCTM().a < FINGER_PIXELS;
+    const isCramped =
+      this.#isTouch && this.#view.ghost && this.#svg.getScreenCTM().a < FINGER_PIXELS;
     if (action === null || (isCramped && action !== this.#aim)) return this.#aimAt(action);
     if (this.#isTouch) this.#aimAt(null);
     this.#options.onPoint(action);
@@ -221,11 +267,15 @@ class Board {
     if (event.key in CURSOR_STEPS && (event.shiftKey || !this.#options.cursorNeedsShift)) {
       const middle = Math.floor(size / 2);
       const from = this.#aim === null ? null : place(this.#aim, size);
-      const step = (at, axis) => Math.max(0, Math.min(size - 1, at + CURSOR_STEPS[event.key][axis]));
+      const step = (at, axis) =>
+        Math.max(0, Math.min(size - 1, at + CURSOR_STEPS[event.key][axis]));
       const [column, row] = from ? from.map(step) : [middle, middle];
       this.#aimAt(row * size + column);
       const stone = STONE_COLOURS[stones[this.#aim]];
-      this.#svg.setAttribute("aria-label", `Board, ${vertex(this.#aim, size)}, ${stone ? colourName(stone) : "empty"}`);
+      this.#svg.setAttribute(
+        "aria-label",
+        `Board, ${vertex(this.#aim, size)}, ${stone ? colourName(stone) : "empty"}`,
+      );
     } else if (["Enter", " "].includes(event.key) && this.#aim !== null) {
       this.#options.onPoint(this.#aim);
     } else {

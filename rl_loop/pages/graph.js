@@ -14,7 +14,9 @@ class Graph {
     if (!onPick) return;
     svg.classList.add("pickable");
     svg.addEventListener("click", (event) => onPick(this.#indexAt(event, { snaps: true })));
-    svg.addEventListener("pointermove", (event) => event.buttons && onPick(this.#indexAt(event, { snaps: false })));
+    svg.addEventListener("pointermove", (event) => {
+      if (event.buttons) onPick(this.#indexAt(event, { snaps: false }));
+    });
   }
 
   // `standings` has a {lead, winRate} for each position, or nothing where that is not known yet.
@@ -26,11 +28,14 @@ class Graph {
     const known = [...standings.entries()].filter(([, standing]) => standing);
     const reach = 5 * Math.ceil(Math.max(5, ...known.map(([, { lead }]) => Math.abs(lead))) / 5);
     const down = (share) => height / 2 - share * (height / 2 - GRAPH_PADDING);
-    const points = (share) => known.map(([at, standing]) => `${this.#across(at)},${down(share(standing))}`).join(" ");
+    const points = (share) =>
+      known.map(([at, standing]) => `${this.#across(at)},${down(share(standing))}`).join(" ");
     const leads = points(({ lead }) => lead / reach);
     const parts = [shape("line", { class: "axis", x1: 0, x2: width, y1: down(0), y2: down(0) })];
     if (known.length) {
-      const [first, last] = [known[0], known.at(-1)].map(([at]) => `${this.#across(at)},${down(0)}`);
+      const [first, last] = [known[0], known.at(-1)].map(
+        ([at]) => `${this.#across(at)},${down(0)}`,
+      );
       parts.push(
         shape("polygon", { class: "lead-area", points: `${first} ${leads} ${last}` }),
         shape("polyline", { class: "win-rate", points: points(({ winRate }) => 2 * winRate - 1) }),
@@ -38,12 +43,30 @@ class Graph {
       );
     }
     if (cursor !== null) {
-      parts.push(shape("line", { class: "now", x1: this.#across(cursor), x2: this.#across(cursor), y1: 0, y2: height }));
+      parts.push(
+        shape("line", {
+          class: "now",
+          x1: this.#across(cursor),
+          x2: this.#across(cursor),
+          y1: 0,
+          y2: height,
+        }),
+      );
     }
     for (const at of marked) {
-      parts.push(shape("circle", { class: "mistake", cx: this.#across(at), cy: down(standings[at].lead / reach), r: 4 }));
+      parts.push(
+        shape("circle", {
+          class: "mistake",
+          cx: this.#across(at),
+          cy: down(standings[at].lead / reach),
+          r: 4,
+        }),
+      );
     }
-    parts.push(shape("text", { x: 4, y: 13 }, `B+${reach}`), shape("text", { x: 4, y: height - 5 }, `W+${reach}`));
+    parts.push(
+      shape("text", { x: 4, y: 13 }, `B+${reach}`),
+      shape("text", { x: 4, y: height - 5 }, `W+${reach}`),
+    );
     this.#svg.replaceChildren(...parts);
   }
 
@@ -58,6 +81,9 @@ class Graph {
     const distance = (index) => Math.abs(this.#across(index) - x);
     const near = snaps ? (this.#view.marked ?? []).filter((index) => distance(index) < 5) : [];
     const indices = near.length ? near : [...this.#view.standings.keys()];
-    return indices.reduce((one, other) => (distance(other) < distance(one) ? other : one), indices[0] ?? 0);
+    return indices.reduce(
+      (one, other) => (distance(other) < distance(one) ? other : one),
+      indices[0] ?? 0,
+    );
   }
 }

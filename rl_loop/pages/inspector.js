@@ -6,7 +6,14 @@ const LISTED_MISTAKES = 6;
 const LISTED_CHOICES = 5;
 const SERIOUS_SHARE = 0.02; // of the best move's visits, below which a move is kept off the board
 const STEP_BUTTONS = { first: -Infinity, back: -1, next: 1, last: Infinity };
-const STEP_KEYS = { Home: -Infinity, PageUp: -10, ArrowLeft: -1, ArrowRight: 1, PageDown: 10, End: Infinity };
+const STEP_KEYS = {
+  Home: -Infinity,
+  PageUp: -10,
+  ArrowLeft: -1,
+  ArrowRight: 1,
+  PageDown: 10,
+  End: Infinity,
+};
 
 // For each node of a line: the moves so far, and what its own has lost, once that is known.
 function judgements(nodes) {
@@ -16,9 +23,16 @@ function judgements(nodes) {
     number += move ? 1 : 0;
     if (!move || !appraisal || before?.toPlay !== move.colour) return { index, number };
     const best = before.choices[0].action;
-    const lost = move.action === best ? 0 : move.colour * (before.leadAfterBest - appraisal.choices[0].lead);
+    const lost =
+      move.action === best ? 0 : move.colour * (before.leadAfterBest - appraisal.choices[0].lead);
     return { index, number, move, best, lost: Math.max(0, lost) };
   });
+}
+
+function verdictOn({ move, best, lost }, size) {
+  if (lost === undefined) return "";
+  if (best === move.action) return ", the best move";
+  return `, ${lost.toFixed(1)} points worse than ${vertex(best, size)}`;
 }
 
 // Those that an SGF file put on a node.
@@ -34,7 +48,10 @@ function marksOf({ others = {} }, size) {
 
 // A move's win rate and lead for the player who would make it.
 function forMover({ winRate, lead }, colour) {
-  return { winRate: percent(colour === BLACK ? winRate : 1 - winRate), lead: signed(colour * lead) };
+  return {
+    winRate: percent(colour === BLACK ? winRate : 1 - winRate),
+    lead: signed(colour * lead),
+  };
 }
 
 function choicesForBoard({ choices, toPlay }, most) {
@@ -45,13 +62,16 @@ function choicesForBoard({ choices, toPlay }, most) {
   });
 }
 
-// Fills a list with buttons. They are kept from one call to the next, so that focus and clicks hold.
+// Fills a list with buttons. They are kept between calls, so that focus and clicks hold.
 function fillRows(list, rows) {
   while (list.children.length > rows.length) list.lastChild.remove();
   for (const [at, { value, cells }] of rows.entries()) {
-    const row = list.children[at] ?? list.appendChild(element("button", { class: "row", type: "button" }));
+    const row =
+      list.children[at] ?? list.appendChild(element("button", { class: "row", type: "button" }));
     row.value = value;
-    cells.forEach((text, column) => setText(row.children[column] ?? row.appendChild(element("span")), text));
+    cells.forEach((text, column) =>
+      setText(row.children[column] ?? row.appendChild(element("span")), text),
+    );
   }
 }
 
@@ -73,13 +93,11 @@ class Inspector {
       onAim: (action) => this.#preview(parts.showChoices.checked ? action : null),
       cursorNeedsShift: true,
     });
-    for (const [name, moves] of Object.entries(STEP_BUTTONS)) parts[name].addEventListener("click", () => onStep(moves));
-    for (const box of [parts.showChoices, parts.showOwners]) box.addEventListener("input", () => this.#drawBoard());
-    const valueOf = (event) => Number(event.target.closest(".row")?.value ?? NaN);
-    for (const name of ["pointerover", "focusin"]) parts.choices.addEventListener(name, (event) => this.#preview(valueOf(event)));
-    parts.choices.addEventListener("pointerleave", (event) => event.pointerType === "touch" || this.#preview(null));
-    parts.choices.addEventListener("focusout", () => this.#preview(null));
-    parts.mistakes.addEventListener("click", (event) => Number.isNaN(valueOf(event)) || onGo(valueOf(event)));
+    for (const [name, moves] of Object.entries(STEP_BUTTONS))
+      parts[name].addEventListener("click", () => onStep(moves));
+    for (const box of [parts.showChoices, parts.showOwners])
+      box.addEventListener("input", () => this.#drawBoard());
+    this.#listenToLists(onGo);
     document.addEventListener("keydown", (event) => {
       if (root.hidden || isTyping(event) || !(event.key in STEP_KEYS)) return;
       event.preventDefault();
@@ -88,13 +106,15 @@ class Inspector {
   }
 
   // A view has the `game`'s facts, the `nodes` of a line, the `index` of one, and its `position`.
-  // A node may have an `appraisal`. `live` is a deeper one of this node, and `canPlay` shows a ghost.
+  // A node may have an `appraisal`. `live` is a deeper one of this node. `canPlay` shows a ghost.
   show(view) {
     if (view.nodes[view.index] !== this.#view?.nodes[this.#view.index]) this.#previewed = null;
     this.#view = view;
     const { game, nodes, index } = view;
     const judged = judgements(nodes);
-    const mistakes = judged.filter(({ lost }) => lost >= MISTAKE_POINTS).sort((one, other) => other.lost - one.lost);
+    const mistakes = judged
+      .filter(({ lost }) => lost >= MISTAKE_POINTS)
+      .sort((one, other) => other.lost - one.lost);
     const worst = mistakes.slice(0, LISTED_MISTAKES);
     this.#better = judged[index].lost >= MISTAKE_POINTS ? judged[index].best : undefined;
     this.#drawBoard();
@@ -118,6 +138,22 @@ class Inspector {
     return live && !(own?.readouts > live.readouts) ? live : own;
   }
 
+  #listenToLists(onGo) {
+    const { choices, mistakes } = this.#parts;
+    const withRow = (handle) => (event) => {
+      const row = event.target.closest(".row");
+      if (row) handle(Number(row.value));
+    };
+    const preview = withRow((action) => this.#preview(action));
+    choices.addEventListener("pointerover", preview);
+    choices.addEventListener("focusin", preview);
+    choices.addEventListener("focusout", () => this.#preview(null));
+    choices.addEventListener("pointerleave", (event) => {
+      if (event.pointerType !== "touch") this.#preview(null); // A finger leaves after each tap.
+    });
+    mistakes.addEventListener("click", withRow(onGo));
+  }
+
   #preview(action) {
     this.#previewed = action;
     this.#drawBoard();
@@ -127,14 +163,19 @@ class Inspector {
     if (!this.#view) return;
     const { game, nodes, index, position, canPlay } = this.#view;
     const appraisal = this.#appraisal;
-    const previewed = appraisal?.choices.slice(0, LISTED_CHOICES).find(({ action }) => action === this.#previewed);
+    const previewed = appraisal?.choices
+      .slice(0, LISTED_CHOICES)
+      .find(({ action }) => action === this.#previewed);
     this.#board.show({
       size: game.size,
       stones: position.stones,
       last: nodes[index].move?.action,
       better: this.#better,
       owners: appraisal && this.#parts.showOwners.checked ? appraisal.owners : [],
-      choices: appraisal && this.#parts.showChoices.checked ? choicesForBoard(appraisal, LISTED_CHOICES) : [],
+      choices:
+        appraisal && this.#parts.showChoices.checked
+          ? choicesForBoard(appraisal, LISTED_CHOICES)
+          : [],
       line: previewed && { colour: appraisal.toPlay, actions: previewed.line },
       marks: marksOf(nodes[index], game.size),
       ghost: canPlay && position.toPlay,
@@ -142,16 +183,19 @@ class Inspector {
     });
   }
 
-  #describe({ number, lost, best }, moves) {
+  #describe(judged, moves) {
     const { game, nodes, index, position } = this.#view;
     const { move, comment } = nodes[index];
     const [parts, appraisal] = [this.#parts, this.#appraisal];
     showSeats(parts, game.players, position);
-    const facts = [game.rules && `${game.rules} rules`, `komi ${game.komi}`, nodes[0].others?.RE?.[0]];
+    const facts = [
+      game.rules && `${game.rules} rules`,
+      `komi ${game.komi}`,
+      nodes[0].others?.RE?.[0],
+    ];
     setText(parts.facts, facts.filter(Boolean).join(" · "));
-    const verdict = lost === undefined ? "" : best === move.action ? ", the best move"
-      : `, ${lost.toFixed(1)} points worse than ${vertex(best, game.size)}`;
-    setText(parts.position, `Move ${number} of ${moves}${move ? `: ${moveName(move, game.size)}${verdict}` : ""}`);
+    const played = move ? `: ${moveName(move, game.size)}${verdictOn(judged, game.size)}` : "";
+    setText(parts.position, `Move ${judged.number} of ${moves}${played}`);
     showStanding(parts, appraisal?.choices[0]);
     setText(parts.comment, comment ?? "");
   }
@@ -163,7 +207,10 @@ class Inspector {
     const row = (choice) => {
       const { winRate, lead } = forMover(choice, toPlay);
       const line = choice.line.map((action) => vertex(action, size)).join(" ");
-      return { value: choice.action, cells: [line, lead, winRate, choice.visits.toLocaleString("en")] };
+      return {
+        value: choice.action,
+        cells: [line, lead, winRate, choice.visits.toLocaleString("en")],
+      };
     };
     fillRows(this.#parts.choices, choices.slice(0, LISTED_CHOICES).map(row));
   }
@@ -181,7 +228,7 @@ function showSeats(parts, players, { toPlay, captures }) {
     const [name, taken] = parts.seats.children[at].querySelectorAll("span");
     setText(name, players[at] || colourName(colour));
     name.title = name.textContent;
-    setText(taken, `${captures[at]} captured`);
+    setText(taken, `Captures: ${captures[at]}`);
     parts.seats.children[at].classList.toggle("to-play", colour === toPlay);
   }
 }

@@ -33,7 +33,8 @@ function filled(made, attributes, text) {
   return made;
 }
 
-const element = (tag, attributes = {}, text = "") => filled(document.createElement(tag), attributes, text);
+const element = (tag, attributes = {}, text = "") =>
+  filled(document.createElement(tag), attributes, text);
 
 function shape(tag, attributes = {}, text = "") {
   return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, text);
@@ -46,7 +47,9 @@ function setText(target, text) {
 
 // The elements of one part of a page, by their `data-part`.
 function partsOf(root) {
-  return Object.fromEntries([...root.querySelectorAll("[data-part]")].map((each) => [each.dataset.part, each]));
+  return Object.fromEntries(
+    [...root.querySelectorAll("[data-part]")].map((each) => [each.dataset.part, each]),
+  );
 }
 
 // Whether a key is meant for a field, a dialog or the browser, and so is no shortcut.

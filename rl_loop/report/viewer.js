@@ -19,7 +19,9 @@ function drawBoard(frame, size) {
 
 function drawChances(frames, number) {
   const across = (at) => (100 * at) / Math.max(1, frames.length - 1);
-  const points = frames.flatMap(({ blackWins }, at) => (blackWins === null ? [] : `${across(at)},${100 - blackWins}`));
+  const points = frames.flatMap(({ blackWins }, at) =>
+    blackWins === null ? [] : `${across(at)},${100 - blackWins}`,
+  );
   byId("chances").replaceChildren(
     shape("line", { x1: 0, x2: 100, y1: 50, y2: 50 }),
     shape("line", { x1: across(number), x2: across(number), y1: 0, y2: 100 }),
@@ -54,7 +56,8 @@ const step = (moves) => show(slider.valueAsNumber + moves);
 const BUTTONS = { first: -Infinity, back: -1, next: 1, last: Infinity };
 const KEYS = { Home: -Infinity, ArrowLeft: -1, ArrowRight: 1, End: Infinity };
 
-for (const [id, moves] of Object.entries(BUTTONS)) byId(id).addEventListener("click", () => step(moves));
+for (const [id, moves] of Object.entries(BUTTONS))
+  byId(id).addEventListener("click", () => step(moves));
 byId("viewer").addEventListener("input", (event) => (event.target === picker ? show(0) : step(0)));
 byId("viewer").addEventListener("keydown", (event) => {
   const isTaken = [picker, slider].includes(event.target) || event.altKey || event.metaKey;

@@ -97,6 +97,15 @@ def test_an_onnx_file_holds_a_custom_trunk_on_another_board(commands, tmp_path):
     assert_matches(onnx_outputs(target, planes, komi), evaluator.evaluate(planes, komi))
 
 
+def test_a_trunk_that_onnx_cannot_hold_is_refused(tmp_path):
+    def trunk(x, config):
+        return keras.layers.Lambda(tf.math.bessel_i0e)(x)
+
+    with pytest.raises(InputError, match="ONNX has nothing for BesselI0e"):
+        onnx_file.export(custom_trunk.untrained(POOLED, trunk, seed=1), tmp_path / "x", trunk)
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize("kind", ["savedmodel", "onnx"])
 def test_a_wrong_export_is_not_written(commands, tmp_path, monkeypatch, kind):
     def forgetful(weights):

@@ -48,6 +48,9 @@ def test_a_game_is_stepped_through_by_keyboard_at_a_phones_width(page, commands,
     assert f"Move 2 of {len(actions)}: White {to_gtp(actions[1], 5)}" in page.inner_text(
         "#position"
     )
+    stones = [stone.bounding_box() for stone in page.locator(".stone").all()]
+    for mark in (each.bounding_box() for each in page.locator(".last").all()):  # none for a pass
+        assert any(all(0 < mark[at] - x[at] < x["width"] / 2 for at in "xy") for x in stones)
     page.keyboard.press("End")
     assert page.locator(".stone").count() == len(board.list_occupied_points())
     page.uncheck("#show-owners")

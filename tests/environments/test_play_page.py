@@ -95,7 +95,10 @@ def test_a_whole_game_is_played_counted_corrected_and_downloaded(visit):
             position.play(from_gtp(reply[1] or "pass", 9))
         before, action = int(position.board.num_moves), minigo.choose_move(position, adviser, 16)
         position.play(action)
-        play["pass"].click() if action == 81 else play.click(to_gtp(action, 9))
+        if action == 81:
+            play["pass"].click()
+        else:
+            play.click(to_gtp(action, 9))
         play.answered(before)
     assert "leads by" in status
     expect(play.stones).to_have_count(int(np.count_nonzero(position.stones)))
@@ -115,7 +118,8 @@ def test_a_whole_game_is_played_counted_corrected_and_downloaded(visit):
     game = sgf.Sgf_game.from_bytes(play.downloaded())
     board, moves = sgf_moves.get_setup_and_moves(game)
     for colour, point in moves:
-        point and board.play(*point, colour)
+        if point:
+            board.play(*point, colour)
     alive, gone = boards.Board(9), set()
     for stone in dead.all():
         gone.add((8 - int(stone.get_attribute("cy")), int(stone.get_attribute("cx"))))
@@ -242,7 +246,7 @@ def test_games_are_pasted_and_dropped_and_illegal_moves_are_explained(visit):
     expect(study["position"]).to_have_text("Move 0 of 9")
     study.size = 5
     study["last"].click()
-    expect(study["seats"]).to_contain_text("1 captured")
+    expect(study["seats"]).to_contain_text("Captures: 1")
     study.click("B4")
     expect(study["notice"]).to_contain_text("That is the ko rule")
     study.click("A5")

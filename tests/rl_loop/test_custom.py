@@ -33,7 +33,8 @@ def test_a_tiny_loop_with_a_custom_trunk_and_an_extra_loss_learns(commands, tmp_
     flags = ("--preset=tiny", "--iterations=5", "--games_per_generation=160", "--seed=1")
     commands.json("loop", "--base_dir=run", "--custom=mine.py", "--workers=1", *flags)
     assert SLOWER in commands.out
-    assert f"gtp --load_file=run --custom={tmp_path / 'mine.py'}" in commands.out
+    for command in ("gtp", "play"):
+        assert f"{command} --load_file=run --custom={tmp_path / 'mine.py'}" in commands.out
     assert f"--custom={tmp_path / 'mine.py'}" in run.flags.read_text().splitlines()
     assert 'id="board"' in run.report.read_text()
 
@@ -102,6 +103,8 @@ def test_an_export_holds_the_trunk(commands, custom_model, examples, tmp_path, k
     [
         "selfplay --load_file={model}",
         "gtp --load_file={model}",
+        "play --load_file={model}",
+        "review game.sgf --load_file={model}",
         "export --load_file={model} --export_path={out}",
         "evaluate random {model}",
         "validate {shard} --load_file={model}",

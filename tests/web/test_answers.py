@@ -13,7 +13,7 @@ import pytest
 from minigo import model_file, rule_sets
 from minigo.architecture import NetworkConfig
 from minigo.config import EngineConfig
-from minigo.game import BLACK, WHITE, from_gtp
+from minigo.game import BLACK, WHITE, from_gtp, to_gtp
 from minigo.go import final_count
 from minigo.play import score_sheet
 from rl_loop.evaluation.evaluators import EvaluatorFactory
@@ -123,6 +123,25 @@ def test_a_graph_comes_in_slices_that_cover_the_line(page):
         found += page.think("graph", game, first=len(found))["appraisals"]
     assert [each["toPlay"] for each in found] == [BLACK, WHITE] * 4 + [BLACK]
     assert found[5]["choices"][0]["lead"] < found[4]["leadAfterBest"] - 5
+
+
+@pytest.mark.parametrize("rules", [None, "Japanese", "Tromp-Taylor"])
+def test_every_question_is_answered_however_a_random_game_stands(page, rules):
+    rng = np.random.default_rng(0)
+    for length in range(0, 90, 9):
+        played = []
+        for _ in range(length):
+            found = page.ask("position", game=game_of(" ".join(played), 5, rules))
+            points = [at for at, x in enumerate(found["stones"]) if x == "."]
+            legal = [at for at in points if str(at) not in found["illegal"]]
+            played.append(to_gtp(rng.choice([*legal, 25]), 5))
+        game = game_of(" ".join(played + ["pass"] * (length % 4)), 5, rules, komi=length - 40)
+        illegal = page.ask("position", game=game)["illegal"]
+        assert str(page.think("move", game)["action"]) not in illegal
+        assert str(page.think("appraise", game)["choices"][0]["action"]) not in illegal
+        assert page.think("graph", game, first=length)["appraisals"]
+        count = page.ask("count", game=game, dead=page.think("dead", game)["dead"])
+        assert abs(count["score"] + game["komi"]) < 25 + length + 1
 
 
 def test_a_game_keeps_nothing_of_the_one_that_its_session_had_before(page):

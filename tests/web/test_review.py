@@ -1,4 +1,5 @@
 import gzip
+import os
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from minigo.architecture import NetworkConfig
 from minigo.errors import InputError
 from minigo.game import from_gtp
 from minigo.sgf import reading, trees
-from tests.helpers import BLUNDER, shared
+from tests.helpers import BLUNDER, run_process, shared
 
 
 def tree_of(text):
@@ -146,6 +147,13 @@ def test_each_game_has_its_own_rules_board_and_fate(commands, tmp_path):
     assert "taken as 6.5" in komi
     assert "not on 7x7" in board
     assert "\x1b" not in commands.out
+
+
+def test_a_name_is_shown_on_a_terminal_that_lacks_its_letters(blunder):
+    blunder.write_text("(;SZ[9]KM[7]CA[UTF-8]PB[黒];B[ee])")
+    done = run_process("review", blunder, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "Black (\\u9ed2) lost" in done.stdout
 
 
 def test_wrong_input_is_refused_before_anything_is_written(commands, blunder, tmp_path):

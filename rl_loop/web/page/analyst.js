@@ -9,18 +9,31 @@ const LIVE_SLICES = 240; // about a minute, after which a slow model leaves the 
 // Puts an `appraisal` and its `depth` on each node of the line, and calls `onLive` with deeper ones
 // of the node at `index`. `onProgress` follows each answer. Ends when nothing is left to search.
 async function analyse({ game, line, index, model, onLive, onProgress }, signal) {
-  const question = (name, nodes, readouts) => ({ game: game.shapeOf(nodes), model, readouts, purpose: `${TAB} ${name}` });
+  const question = (name, nodes, readouts) => ({
+    game: game.shapeOf(nodes),
+    model,
+    readouts,
+    purpose: `${TAB} ${name}`,
+  });
   let [live, slices] = [null, 0];
   for (;;) {
     const wantsLive = (live?.readouts ?? 0) < LIVE_READOUTS && slices++ < LIVE_SLICES;
     if (wantsLive) {
-      live = await ask("appraise", question("live", line.slice(0, index + 1), LIVE_READOUTS), signal);
+      live = await ask(
+        "appraise",
+        question("live", line.slice(0, index + 1), LIVE_READOUTS),
+        signal,
+      );
       onLive(live);
     }
     const gap = nextGap(line);
     if (gap) {
       const { first, readouts } = gap;
-      const { appraisals } = await ask("graph", { ...question("graph", line, readouts), first }, signal);
+      const { appraisals } = await ask(
+        "graph",
+        { ...question("graph", line, readouts), first },
+        signal,
+      );
       for (const [offset, appraisal] of appraisals.entries()) {
         const node = line[first + offset];
         if (!(node.depth >= readouts)) Object.assign(node, { appraisal, depth: readouts });

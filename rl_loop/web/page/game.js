@@ -15,13 +15,23 @@ class Game {
 
   static empty({ size, komi, rules, handicap = 0, players = ["", ""] }) {
     const stones = CONSTANTS.handicaps[size][handicap] ?? [];
-    const setups = stones.length ? [{ points: stones.map((action) => [action, BLACK]), toPlay: WHITE }] : [];
-    return new Game({ size, komi, rules, handicap, players, nodes: [{ parent: -1, setups, others: {} }] });
+    const setups = stones.length
+      ? [{ points: stones.map((action) => [action, BLACK]), toPlay: WHITE }]
+      : [];
+    return new Game({
+      size,
+      komi,
+      rules,
+      handicap,
+      players,
+      nodes: [{ parent: -1, setups, others: {} }],
+    });
   }
 
   // The child with that move, which is made if there is none.
   play(node, move) {
-    const isSame = (child) => child.move?.action === move.action && child.move.colour === move.colour;
+    const isSame = (child) =>
+      child.move?.action === move.action && child.move.colour === move.colour;
     if (!node.children.some(isSame)) node.children.push({ move, parent: node, children: [] });
     return node.children.find(isSame);
   }
@@ -61,7 +71,11 @@ class Game {
   }
 
   wholeShape() {
-    return this.#shape(this.allNodes(), ({ comment, others, standing }) => ({ comment, others, standing }));
+    return this.#shape(this.allNodes(), ({ comment, others, standing }) => ({
+      comment,
+      others,
+      standing,
+    }));
   }
 
   async download() {
@@ -74,7 +88,12 @@ class Game {
   #shape(nodes, more) {
     const { size, komi, rules, handicap, players } = this;
     const indices = new Map(nodes.map((node, index) => [node, index]));
-    const flat = (node) => ({ parent: indices.get(node.parent) ?? -1, move: node.move, setups: node.setups, ...more(node) });
+    const flat = (node) => ({
+      parent: indices.get(node.parent) ?? -1,
+      move: node.move,
+      setups: node.setups,
+      ...more(node),
+    });
     return { size, komi, rules, handicap, players, nodes: nodes.map(flat) };
   }
 }
@@ -85,6 +104,8 @@ const today = () => new Date().toLocaleDateString("sv"); // Sweden writes dates 
 function objectionTo(action, { stones, illegal }, size) {
   if (action < size * size && stones[action] !== ".") return `${vertex(action, size)} is taken.`;
   if (!(action in illegal)) return null;
-  const advice = illegal[action].includes("repeats") ? "That is the ko rule: play elsewhere first." : "It would have no liberty.";
+  const advice = illegal[action].includes("repeats")
+    ? "That is the ko rule: play elsewhere first."
+    : "It would have no liberty.";
   return `${illegal[action]}. ${advice}`;
 }

@@ -1,4 +1,4 @@
-// Starts the page, and switches between its modes. Only the one that is shown makes the server think.
+// Starts the page, and switches between its modes. Only the shown one makes the server think.
 "use strict";
 
 const onStudy = (shape) => {

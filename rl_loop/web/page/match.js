@@ -28,7 +28,9 @@ class Match {
     const dialog = new SetupDialog(parts, (choices, signal) => this.start(choices, signal));
     parts.newGame.addEventListener("click", () => dialog.open(this.choices));
     parts.study.addEventListener("click", () => onStudy(this.game.wholeShape()));
-    parts.download.addEventListener("click", () => new Errand(parts.notice).run(() => this.game.download()));
+    parts.download.addEventListener("click", () =>
+      new Errand(parts.notice).run(() => this.game.download()),
+    );
   }
 
   get result() {
@@ -56,7 +58,9 @@ class Match {
   async start(choices, signal) {
     const engines = Object.values(this.seatsFor(choices)).filter(Boolean);
     const size = Number(choices.size);
-    const answers = await Promise.all(engines.map(({ model }) => ask("prepare", { model, size }, signal)));
+    const answers = await Promise.all(
+      engines.map(({ model }) => ask("prepare", { model, size }, signal)),
+    );
     this.#setUp(choices);
     const warning = answers.map((answer) => answer.warning).find(Boolean);
     setText(this.parts.notice, warning ? sentence(warning) : "");
@@ -92,7 +96,11 @@ class Match {
 
   // Asks a model about the position. Questions with one `purpose` share a search.
   think(name, { model, readouts }, purpose, signal) {
-    return ask(name, { game: this.#line(), model, readouts, purpose: `${TAB} ${this.root.id} ${purpose}` }, signal);
+    return ask(
+      name,
+      { game: this.#line(), model, readouts, purpose: `${TAB} ${this.root.id} ${purpose}` },
+      signal,
+    );
   }
 
   // Lets the engine whose turn it is move. That takes at least so many milliseconds.
@@ -103,8 +111,12 @@ class Match {
     if (action === null) return this.resign(colour);
     this.play(action);
     // Around a pass, the network counts dead stones as if they lived.
-    const isEnding = [this.last, this.last.parent].some((node) => isPass(node.move, this.game.size));
-    this.last.standing = isEnding ? this.last.parent.standing : { lead: standing.lead, winRate: standing.winRate };
+    const isEnding = [this.last, this.last.parent].some((node) =>
+      isPass(node.move, this.game.size),
+    );
+    this.last.standing = isEnding
+      ? this.last.parent.standing
+      : { lead: standing.lead, winRate: standing.winRate };
   }
 
   draw() {
@@ -112,11 +124,22 @@ class Match {
     if (!position) return;
     const { status, isThinking = false, ...extras } = this.decorate();
     const counted = count && { owners: count.territory, dead: count.dead };
-    this.board.show({ size: game.size, stones: position.stones, last: this.last.move?.action, ...counted, ...extras });
+    this.board.show({
+      size: game.size,
+      stones: position.stones,
+      last: this.last.move?.action,
+      ...counted,
+      ...extras,
+    });
     const isOver = this.result || this.hasEnded;
     showSeats(parts, game.players, { ...position, toPlay: isOver ? 0 : position.toPlay });
     const moves = game.pathTo(this.last).length - 1;
-    const facts = [`${game.rules} rules`, `komi ${game.komi}`, game.handicap && `handicap ${game.handicap}`, `move ${moves}`];
+    const facts = [
+      `${game.rules} rules`,
+      `komi ${game.komi}`,
+      game.handicap && `handicap ${game.handicap}`,
+      `move ${moves}`,
+    ];
     setText(parts.facts, facts.filter(Boolean).join(" · "));
     setText(parts.status, this.result ? resultInWords(this.result) : status);
     this.root.classList.toggle("thinking", isThinking);
@@ -166,7 +189,10 @@ class Match {
     const totals = [0, 1].map((side) => lines.reduce((sum, [, points]) => sum + points[side], 0));
     const row = ([name, cells], index) => {
       const made = element("tr");
-      made.append(element("th", {}, name), ...cells.map((cell) => element(index ? "td" : "th", {}, cell)));
+      made.append(
+        element("th", {}, name),
+        ...cells.map((cell) => element(index ? "td" : "th", {}, cell)),
+      );
       return made;
     };
     sheet.replaceChildren(...[["", ["Black", "White"]], ...lines, ["Total", totals]].map(row));

@@ -17,7 +17,8 @@ class Opener {
       this.#open(source, 0);
     };
     const takeFile = (file) => take({ blob: file, name: file.name, options: {} });
-    const takeText = (text) => take({ blob: new Blob([text]), name: "the text", options: { pasted: 1 } });
+    const takeText = (text) =>
+      take({ blob: new Blob([text]), name: "the text", options: { pasted: 1 } });
     // A drop or a paste holds a file, or text that counts only if it looks like SGF.
     const takeTransfer = (transfer) => {
       const text = transfer.getData("text/plain");
@@ -30,7 +31,9 @@ class Opener {
       if (parts.file.files.length) takeFile(parts.file.files[0]);
       parts.file.value = ""; // so that the same file can be chosen again
     });
-    parts.games.addEventListener("input", () => this.#open(this.#source, parts.games.selectedIndex));
+    parts.games.addEventListener("input", () =>
+      this.#open(this.#source, parts.games.selectedIndex),
+    );
     parts.paste.addEventListener("click", () => parts.dialog.showModal());
     parts.cancel.addEventListener("click", () => parts.dialog.close());
     parts.form.addEventListener("submit", (event) => {
@@ -38,7 +41,9 @@ class Opener {
       parts.dialog.close();
       takeText(parts.form.elements.text.value);
     });
-    document.addEventListener("paste", (event) => event.target.closest("dialog") || takeTransfer(event.clipboardData));
+    document.addEventListener("paste", (event) => {
+      if (!event.target.closest("dialog")) takeTransfer(event.clipboardData);
+    });
     for (const name of ["dragover", "dragleave", "drop"]) {
       document.addEventListener(name, (event) => {
         event.preventDefault();
@@ -69,9 +74,12 @@ class Opener {
 
   async #read({ blob, name, options }, number, signal) {
     const refusal = (cause) => new Refusal(`cannot open ${name}: ${cause}`);
-    if (blob.size > CONSTANTS.maxFileBytes) throw refusal(`it is larger than ${CONSTANTS.maxFileBytes >> 20} MiB`);
+    if (blob.size > CONSTANTS.maxFileBytes)
+      throw refusal(`it is larger than ${CONSTANTS.maxFileBytes >> 20} MiB`);
     // A folder, or a file that has changed, would make the request fail as if the server were lost.
-    const contents = await blob.arrayBuffer().catch(() => Promise.reject(refusal("it cannot be read")));
+    const contents = await blob
+      .arrayBuffer()
+      .catch(() => Promise.reject(refusal("it cannot be read")));
     return ask("open", new Blob([contents]), signal, { ...options, number }).catch((error) => {
       throw error instanceof Refusal ? refusal(error.message) : error;
     });

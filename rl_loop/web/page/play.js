@@ -19,16 +19,22 @@ class Play extends Match {
       resign: () => this.#resign(),
       accept: () => this.#accept(),
     };
-    for (const [name, action] of Object.entries(actions)) this.parts[name].addEventListener("click", action);
+    for (const [name, action] of Object.entries(actions))
+      this.parts[name].addEventListener("click", action);
     this.parts.resign.addEventListener("blur", () => this.#armResignation(false));
     const shortcuts = { p: "pass", u: "undo", h: "hint" };
     document.addEventListener("keydown", (event) => {
-      if (!root.hidden && !isTyping(event) && !event.repeat) this.parts[shortcuts[event.key.toLowerCase()]]?.click();
+      if (!root.hidden && !isTyping(event) && !event.repeat)
+        this.parts[shortcuts[event.key.toLowerCase()]]?.click();
     });
   }
 
   defaults() {
-    return { opponentModel: models.list[0].id, opponentReadouts: CONSTANTS.readouts, colour: BLACK };
+    return {
+      opponentModel: models.list[0].id,
+      opponentReadouts: CONSTANTS.readouts,
+      colour: BLACK,
+    };
   }
 
   seatsFor(choices) {
@@ -78,7 +84,9 @@ class Play extends Match {
     const { size } = this.game;
     if (this.hasEnded && !this.count) return "Both have passed. Counting…";
     if (this.hasEnded) {
-      const advice = this.count.mayMark ? "Click a group to mark it dead or alive." : "Under these rules every stone is alive.";
+      const advice = this.count.mayMark
+        ? "Click a group to mark it dead or alive."
+        : "Under these rules every stone is alive.";
       return `${resultInWords(this.count.result).replace("wins", "leads").replace("is a draw", "is level")} ${advice}`;
     }
     if (!this.#isOwnTurn) return `${colourName(-this.#colour)} is thinking…`;
@@ -109,7 +117,9 @@ class Play extends Match {
   #mark(action) {
     const chain = this.count.chains.find((stones) => stones.includes(action));
     if (!chain) return;
-    this.dead = this.dead.includes(action) ? this.dead.filter((stone) => !chain.includes(stone)) : [...this.dead, ...chain];
+    this.dead = this.dead.includes(action)
+      ? this.dead.filter((stone) => !chain.includes(stone))
+      : [...this.dead, ...chain];
     this.parts.accept.disabled = true; // until the new count is there
     this.goOn();
   }

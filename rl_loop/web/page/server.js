@@ -10,7 +10,8 @@ const BUSY_RETRY_MS = 150;
 // The server will not do something, and its message says why.
 class Refusal extends Error {}
 
-const sentence = (text) => (/^[a-z]/.test(text) ? text[0].toUpperCase() + text.slice(1) : text) + ".";
+const sentence = (text) =>
+  (/^[a-z]/.test(text) ? text[0].toUpperCase() + text.slice(1) : text) + ".";
 
 async function pause(milliseconds, signal) {
   await new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -27,11 +28,15 @@ async function askOnce(address, body, signal) {
   try {
     const response = await fetch(address, { method: "POST", body, signal });
     if (response.status === 403) {
-      showLost("The server was started again. Open the address that it printed, in this tab to keep the game.");
+      showLost(
+        "The server was started again. Open the address that it printed, in this tab to keep the game.",
+      );
       return null;
     }
     const isJson = response.headers.get("Content-Type") === "application/json";
-    const answer = isJson ? await response.json() : { refusal: `the server failed: ${response.statusText}` };
+    const answer = isJson
+      ? await response.json()
+      : { refusal: `the server failed: ${response.statusText}` };
     showLost("");
     return answer;
   } catch {

@@ -12,8 +12,12 @@ class SetupDialog {
     this.#fields = parts.form.elements;
     this.#errand = new Errand(parts.objection);
     const { size, handicap, rules } = this.#fields;
-    size.addEventListener("input", () => this.#offerHandicaps(handicap.value) || this.#suggestKomi());
-    for (const field of [handicap, rules]) field.addEventListener("input", () => this.#suggestKomi());
+    size.addEventListener("input", () => {
+      const keepsHandicap = this.#offerHandicaps(handicap.value);
+      if (!keepsHandicap) this.#suggestKomi();
+    });
+    for (const field of [handicap, rules])
+      field.addEventListener("input", () => this.#suggestKomi());
     parts.cancel.addEventListener("click", () => parts.dialog.close());
     parts.dialog.addEventListener("close", () => this.#errand.stop());
     parts.form.addEventListener("submit", (event) => {
@@ -27,7 +31,12 @@ class SetupDialog {
 
   // The choices that all games have, as they are at first.
   static defaults() {
-    return { size: CONSTANTS.size, handicap: 0, rules: "Chinese", komi: CONSTANTS.usualKomi.Chinese.even };
+    return {
+      size: CONSTANTS.size,
+      handicap: 0,
+      rules: "Chinese",
+      komi: CONSTANTS.usualKomi.Chinese.even,
+    };
   }
 
   open(choices) {
@@ -45,7 +54,11 @@ class SetupDialog {
   #offerHandicaps(wanted) {
     const { size, handicap } = this.#fields;
     const counts = ["0", ...Object.keys(CONSTANTS.handicaps[size.value])];
-    handicap.replaceChildren(...counts.map((value) => element("option", { value }, value === "0" ? "None" : `${value} stones`)));
+    handicap.replaceChildren(
+      ...counts.map((value) =>
+        element("option", { value }, value === "0" ? "None" : `${value} stones`),
+      ),
+    );
     const isOffered = counts.includes(String(wanted));
     handicap.value = isOffered ? wanted : "0";
     return isOffered;

@@ -28,8 +28,11 @@ class Study {
       remove: () => this.#remove(),
       download: () => new Errand(parts.notice).run(() => this.#game.download()),
     };
-    for (const [name, action] of Object.entries(actions)) parts[name].addEventListener("click", action);
-    parts.branches.addEventListener("click", (event) => this.#goTo(this.#siblings[event.target.value]));
+    for (const [name, action] of Object.entries(actions))
+      parts[name].addEventListener("click", action);
+    parts.branches.addEventListener("click", (event) =>
+      this.#goTo(this.#siblings[event.target.value]),
+    );
     parts.model.addEventListener("input", () => this.#changeModel());
     parts.empty.addEventListener("input", () => {
       this.load(Study.#emptyBoard(Number(parts.empty.value)));
@@ -99,9 +102,18 @@ class Study {
   }
 
   #goOn() {
-    const [game, line, index, model] = [this.#game, this.#line, this.#index, this.#parts.model.value];
+    const [game, line, index, model] = [
+      this.#game,
+      this.#line,
+      this.#index,
+      this.#parts.model.value,
+    ];
     this.#errand.run(async (signal) => {
-      this.#position ??= await ask("position", { game: game.shapeOf(line.slice(0, index + 1)) }, signal);
+      this.#position ??= await ask(
+        "position",
+        { game: game.shapeOf(line.slice(0, index + 1)) },
+        signal,
+      );
       this.#draw();
       const onLive = (appraisal) => {
         this.#live = appraisal;
@@ -149,9 +161,18 @@ class Study {
 
   #draw() {
     const [parts, game, nodes] = [this.#parts, this.#game, this.#line];
-    this.#inspector.show({ game, nodes, index: this.#index, position: this.#position, live: this.#live, canPlay: true });
+    this.#inspector.show({
+      game,
+      nodes,
+      index: this.#index,
+      position: this.#position,
+      live: this.#live,
+      canPlay: true,
+    });
     setText(parts.progress, describeProgress(nodes));
-    parts.mainLine.disabled = nodes.every((node) => !node.parent || node.parent.children[0] === node);
+    parts.mainLine.disabled = nodes.every(
+      (node) => !node.parent || node.parent.children[0] === node,
+    );
     parts.remove.disabled = this.#index === 0;
     this.#drawBranches();
   }

@@ -17,7 +17,12 @@ class Watch extends Match {
   defaults() {
     const [black, white = black] = models.list;
     const readouts = CONSTANTS.readouts;
-    return { blackModel: black.id, blackReadouts: readouts, whiteModel: white.id, whiteReadouts: readouts };
+    return {
+      blackModel: black.id,
+      blackReadouts: readouts,
+      whiteModel: white.id,
+      whiteReadouts: readouts,
+    };
   }
 
   seatsFor(choices) {
@@ -48,8 +53,16 @@ class Watch extends Match {
     this.#graph.show({ standings: this.game.pathTo(last).map((node) => node.standing) });
     showStanding(parts, standing);
     parts.toggle.disabled = Boolean(this.result) || this.hasEnded;
-    setText(parts.toggle, parts.toggle.disabled ? "Finished" : this.#isRunning ? "Pause" : move ? "Go on" : "Start");
-    const told = move ? `${moveName(move, this.game.size)}.` : "Start this game, or choose other players under New game.";
-    return { status: this.hasEnded ? "Both have passed. Counting…" : told, isThinking: this.#isRunning };
+    setText(
+      parts.toggle,
+      parts.toggle.disabled ? "Finished" : this.#isRunning ? "Pause" : move ? "Go on" : "Start",
+    );
+    const told = move
+      ? `${moveName(move, this.game.size)}.`
+      : "Start this game, or choose other players under New game.";
+    return {
+      status: this.hasEnded ? "Both have passed. Counting…" : told,
+      isThinking: this.#isRunning,
+    };
   }
 }
