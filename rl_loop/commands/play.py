@@ -27,7 +27,16 @@ from rl_loop.web.server import Server
 
 ARGUMENTS = "[MODELS...]"
 FLAGS = ("host", "port", "browser", "board_size", *engine_settings.FLAGS)
-MAIN_FLAGS = ("load_file", "port", "browser", "host", "board_size", "num_readouts", "custom")
+MAIN_FLAGS = (
+    "load_file",
+    "port",
+    "browser",
+    "host",
+    "board_size",
+    "num_readouts",
+    "custom",
+    "preset",
+)
 DEFAULTS = {
     "load_file": model_file.ALL_BOARDS,
     "num_readouts": ENGINE_SEARCH.num_readouts,

@@ -24,7 +24,7 @@ from rl_loop.review import page, table
 
 ARGUMENTS = "FILES..."
 FLAGS = ("output", *engine_settings.FLAGS)
-MAIN_FLAGS = ("output", "load_file", "num_readouts", "json")
+MAIN_FLAGS = ("output", "load_file", "num_readouts", "custom", "preset", "json")
 DEFAULTS = {"load_file": model_file.ALL_BOARDS, "num_readouts": 100}
 
 _MAX_GAMES = 1000

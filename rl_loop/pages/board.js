@@ -30,9 +30,7 @@ function starPoints(size) {
 const centredText = (attributes, text) => shape("text", { ...attributes, dy: "0.35em" }, text);
 
 class Board {
-  static #made = 0;
   #svg;
-  #name = `board${Board.#made++}`; // A hidden board's gradients cannot serve another.
   #options;
   #layers = { grid: shape("g"), position: shape("g"), pointer: shape("g") };
   #view = { size: 0 };
@@ -45,7 +43,7 @@ class Board {
     this.#svg = svg;
     this.#options = options;
     svg.classList.add("board");
-    svg.append(this.#gradients(), ...Object.values(this.#layers));
+    svg.append(...Object.values(this.#layers));
     if (options.onPoint) this.#listen();
   }
 
@@ -72,26 +70,6 @@ class Board {
     this.#drawPointer();
   }
 
-  #gradients() {
-    const definitions = shape("defs");
-    for (const [colour, tones] of [
-      [BLACK, ["#666", "#222", "#080808"]],
-      [WHITE, ["#fff", "#f1f1ee", "#c8c8c4"]],
-    ]) {
-      const gradient = shape("radialGradient", {
-        id: this.#name + colour,
-        cx: 0.36,
-        cy: 0.3,
-        r: 0.75,
-      });
-      gradient.append(
-        ...tones.map((tone, at) => shape("stop", { offset: at / 2, "stop-color": tone })),
-      );
-      definitions.append(gradient);
-    }
-    return definitions;
-  }
-
   #drawGrid(size) {
     const [last, side] = [size - 1, size - 1 + 2 * BOARD_MARGIN];
     this.#svg.setAttribute("viewBox", `${-BOARD_MARGIN} ${-BOARD_MARGIN} ${side} ${side}`);
@@ -112,7 +90,12 @@ class Board {
 
   #stone(action, colour, kind) {
     const [cx, cy] = place(action, this.#view.size);
-    return shape("circle", { class: kind, cx, cy, r: 0.48, fill: `url(#${this.#name}${colour})` });
+    return shape("circle", {
+      class: `${kind} ${colour === BLACK ? "black" : "white"}`,
+      cx,
+      cy,
+      r: 0.48,
+    });
   }
 
   // A class for what is drawn on a point, so that it stands out.

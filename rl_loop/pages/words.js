@@ -3,6 +3,7 @@
 
 const BLACK = 1;
 const WHITE = -1;
+const SVG_NAMESPACE = document.querySelector("svg").namespaceURI;
 const COLUMNS = "ABCDEFGHJKLMNOPQRST";
 
 const within = (list, index) => Math.max(0, Math.min(list.length - 1, index));
@@ -37,7 +38,7 @@ const element = (tag, attributes = {}, text = "") =>
   filled(document.createElement(tag), attributes, text);
 
 function shape(tag, attributes = {}, text = "") {
-  return filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, text);
+  return filled(document.createElementNS(SVG_NAMESPACE, tag), attributes, text);
 }
 
 // Setting the same text again would make a screen reader say it again, and would drop a selection.

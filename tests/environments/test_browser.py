@@ -78,7 +78,9 @@ def test_the_page_of_a_review_agrees_with_its_json(page, commands, tmp_path):
     worst = max(moves, key=lambda move: move["points_lost"])
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(path.as_uri())
-    assert page.inner_text("[data-part=comment]") == page.text_content(".black .name") == HOSTILE
+    assert (
+        page.inner_text("[data-part=comment]") == page.text_content(".seat.black .name") == HOSTILE
+    )
     assert page.locator("img, b").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
