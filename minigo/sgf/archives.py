@@ -55,7 +55,8 @@ def pieces(names: Sequence[str]) -> Iterator[Piece]:
 def paths(names: Sequence[str]) -> Iterator[Path]:
     """Expands files, folders and globs. Each file comes once, and always in the same order."""
     roots = _roots(names)  # Wrong names are refused now, and not after hours.
-    return (path for root in roots for path in _files_under(root))
+    visited: set[str] = set()
+    return (path for root in roots for path in _files_under(root, visited))
 
 
 def _roots(names: Sequence[str]) -> list[Path]:
@@ -69,7 +70,7 @@ def _roots(names: Sequence[str]) -> list[Path]:
         matches = [path] if os.path.lexists(path) else sorted(glob.glob(path, recursive=True))
         if not matches:
             raise InputError(f"{name} does not exist")
-        if not any(next(_files_under(Path(match)), None) for match in matches):
+        if not any(next(_files_under(Path(match), set()), None) for match in matches):
             raise InputError(f"{name} holds no *.sgf files, and no archives of them")
         found.update({Path(os.path.realpath(match)): Path(match) for match in matches})
     return [
@@ -84,11 +85,18 @@ def _is_wanted(name: str) -> bool:
     return name.lower().endswith(_OF_INTEREST) and not os.path.basename(name).startswith(".")
 
 
-def _files_under(root: Path) -> Iterator[Path]:
-    """A file that is named may be called anything. A closed folder comes too, to be reported."""
+def _files_under(root: Path, visited: set[str]) -> Iterator[Path]:
+    """A file that is named may be called anything. A closed folder comes too, to be reported.
+
+    Links are followed, but not into a folder that has been `visited`.
+    """
     if not root.is_dir():
         yield root
-    for folder, subfolders, names in os.walk(root):
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        if (real := os.path.realpath(folder)) in visited:
+            subfolders.clear()
+            continue
+        visited.add(real)
         subfolders.sort()
         inside = (Path(folder, name) for name in subfolders)
         yield from (path for path in inside if not os.access(path, os.R_OK | os.X_OK))

@@ -1,7 +1,7 @@
 """Splits SGF text into games, nodes and properties. It knows nothing of Go.
 
-Valid SGF reads as its standard says. Beyond that it takes two things that real files hold: a `]`
-without its backslash inside a text, and rows of dashes between properties.
+Beyond the standard, it takes three things that real files hold: a `]` without its backslash inside
+a text, a text that has lost its last `]`, and rows of dashes between properties.
 """
 
 import re
@@ -14,8 +14,13 @@ from minigo.errors import InputError
 MAX_GAME_BYTES = 2 << 20
 MAX_NESTING = 10_000  # Some servers open a variation for every move.
 
-# Where a game of a collection begins: its first node has a property that only a root may have.
-GAME_START = re.compile(rb"\(\s*;[^;()]{0,1000}?(?<![A-Za-z])(?:GM|FF|SZ)\[\d+\]")
+# Where a game of a collection begins: its first node has a property that belongs in a root. The
+# first form also works before a file is decoded, and the second with any text in the values.
+GAME_START = re.compile(
+    rb"\(\s*+;(?:[^;()]{0,1000}?(?<![A-Za-z])(?:GM|FF|SZ)\[\d+\]"
+    rb"|(?:\s*+[A-Za-z]{1,64}+(?:\s*+\[[^\]]{0,1000}+\]){1,32}+){0,32}?"
+    rb"\s*+(?:GM|FF|SZ|KM|PB|PW|RE)\[[^\\\]]{0,100}+\])"
+)
 _PROPERTY = rb"(?:[A-Z][A-Za-z]{0,63}+\s*+|[A-Za-z]{1,64}+)\["
 # A bracket that is followed by more SGF, and not by more of a text.
 END_OF_VALUE = re.compile(rb"\](?=\s*+\[|[\s;(-]*+(?:\)|\Z|" + _PROPERTY + rb"))")
@@ -29,6 +34,12 @@ _MORE_TEXT = re.compile(b"(" + _TEXT + rb")\]", re.S)
 _NEW_NODE = re.compile(rb";\s*+[A-Z]{1,2}\[")
 # A value that was cut off runs on to the first bracket of the next game. A quoted move is no game.
 _SWALLOWED_ROOT = re.compile(rb"\(\s*+;\s*+(?![BW]\[)[A-Za-z]{1,64}+\s*+\[[^\[\]]*+\Z")
+# A value that ends in a backslash, or in half a character of a wrong encoding, loses its bracket.
+_SWALLOWED_PROPERTY = re.compile(
+    rb"(?:\\\]|[\x80-\xff])(?=\s*+(?:\(?;\s*+[BW]\[[a-z]{0,2}|[A-Z]{2}\[[^\[\]]*+)\Z)"
+)
+_PROSE_AFTER_PARENTHESIS = re.compile(rb"\)\s*+[^()]")
+_LOOSE_NODE = re.compile(rb"\s*+;\s*+[BW]\[")
 _TEXTS = {"C", "GC", "N", "PB", "PW", "BR", "WR", "BT", "WT", "EV", "GN", "PC", "SO", "US", "CP"}
 _LOWER_CASE = string.ascii_lowercase.encode()  # Old files have SiZe for SZ.
 
@@ -59,12 +70,15 @@ class _BrokenGameError(InputError):
 def games(data: bytes) -> Iterator[Parsed | InputError]:
     """Each game of UTF-8 text, or why it cannot be read. Text around the games is ignored."""
     at, is_damaged = 0, False
+    following = 0  # the next GAME_START, once that has been looked for
     if not _OPENING.search(data):
         yield InputError("it holds no SGF game")
     while opening := _OPENING.search(data, at):
         end = opening.start() + MAX_GAME_BYTES
         if is_damaged:  # Or else each of many unclosed games would be read to the file's end.
-            end = min(end, _next_game(data, opening.end()))
+            if following < opening.end():
+                following = _next_game(data, opening.end())
+            end = min(end, following)
         try:
             game, at = _parse(data, opening.end(), end)
         except _BrokenGameError as error:
@@ -99,6 +113,8 @@ def _parse(data: bytes, start: int, end: int) -> tuple[Parsed, int]:
             current = len(game.nodes) - 1
         elif mark == b"(":
             forks.append(current)
+        elif _LOOSE_NODE.match(data, at, end):  # No reading of these moves is safe.
+            raise _BrokenGameError("a move follows a closing bracket", _next_game(data, start))
         else:
             current = forks.pop()
         if not forks:
@@ -112,16 +128,30 @@ def _parse(data: bytes, start: int, end: int) -> tuple[Parsed, int]:
 
 def _value(data: bytes, token: re.Match[bytes], end: int, is_text: bool) -> tuple[str, int]:
     """A value with any stray bracket escaped, and the offset after it."""
-    parts, at = [token["value"]], token.end()
-    if b";" in parts[0] and (root := _SWALLOWED_ROOT.search(parts[0])):
-        raise _BrokenGameError("it is cut short", token.start("value") + root.start())
-    while is_text and not END_OF_VALUE.match(data, at - 1, end):
+    value, start, at = token["value"], token.start("value"), token.end()
+    if b"[" in value:
+        if root := _SWALLOWED_ROOT.search(value):
+            raise _BrokenGameError("it is cut short", start + root.start())
+        if lost := _SWALLOWED_PROPERTY.search(value):
+            return value[: lost.end()].removesuffix(b"\\]").decode(
+                errors="replace"
+            ), start + lost.end()
+    parts = [value]
+    while is_text and _goes_on(data, at, end, last_part=parts[-1]):
         more = _MORE_TEXT.match(data, at, end)
         if more is None or _NEW_NODE.search(more[1]):  # No move may vanish into a text.
             break
         parts.append(more[1])
         at = more.end()
     return b"\\]".join(parts).decode(errors="replace"), at
+
+
+def _goes_on(data: bytes, at: int, end: int, last_part: bytes) -> bool:
+    """Whether the bracket before `at` seems to be a part of a text."""
+    closes_own_bracket = last_part.count(b"[") > last_part.count(b"]")
+    if closes_own_bracket and _PROSE_AFTER_PARENTHESIS.match(data, at, end):
+        return True
+    return not END_OF_VALUE.match(data, at - 1, end)
 
 
 def _why_unfinished(data: bytes, start: int, at: int) -> str:

@@ -14,7 +14,11 @@ from minigo.go.record import Result
 # 6.5 or 6,5; 6目半 (6 points and a half); 半目; 1又3/4子 (stones); 3/4子.
 _AMOUNT = re.compile(
     r"(?P<whole>[-+]?(?:\d+(?:[.,]\d*)?|\.\d+)(?![\d/]))?\s*(?:又?(?P<top>\d)/(?P<bottom>[24]))?"
-    r"\s*(?:目|집|(?P<stones>子))?\s*(?P<half>[半반])?(?P<half_stone>子)?"
+    r"\s*(?:目|집|(?P<stones>子|stones?))?\s*(?P<half>[半반])?(?P<half_stone>子)?"
+)
+_NUMERALS = str.maketrans(
+    {"½": "又1/2", "¼": "又1/4", "¾": "又3/4"}
+    | dict(zip("一二三四五六七八九", "123456789", strict=True))
 )
 _COLOURS = {"b": BLACK, "w": WHITE, "黒": BLACK, "黑": BLACK, "흑": BLACK, "白": WHITE, "백": WHITE}
 _STANDARD = re.compile(r"(b|w)(?:lack|hite)?\s*(?:\+|wins|won|$)(?:\s*by)?\s*(.*)")
@@ -25,10 +29,14 @@ _DRAWS = ("0", "draw", "jigo", "持碁", "ジゴ", "和棋", "무승부")
 # Fox writes komi in hundredths. No real komi is this large.
 _HUNDREDTHS_FROM = 200
 _FOX_HUNDREDTHS_FROM = 25
+_MOST_STONES = 90  # in a margin. A larger number of stones is the winner's total.
 
 
 def _plain(text: str) -> str:
-    return unicodedata.normalize("NFKC", text[:200]).strip().lower()
+    """In lower case, with ASCII digits."""
+    text = unicodedata.normalize("NFKC", text[:200].translate(_NUMERALS)).strip().lower()
+    text = re.sub(r"(\d?)十(\d?)", lambda tens: f"{tens[1] or 1}{tens[2] or 0}", text)
+    return re.sub(r"(\d)分之(\d)", r"\2/\1", text)
 
 
 def _amount(text: str) -> tuple[float, bool] | None:
@@ -57,7 +65,8 @@ def komi(text: str, from_fox: bool = False) -> float | None:
         number /= 100
     if abs(number) > MAX_KOMI:
         raise InputError(f"its komi, {text[:20]!r}, is beyond {MAX_KOMI}")
-    return _in_points(number, in_stones)
+    is_reversed = "逆" in text or "reverse" in text.lower()
+    return _in_points(-abs(number) if is_reversed else number, in_stones)
 
 
 def result(text: str, in_stones: bool = False) -> Result | None:
@@ -77,6 +86,8 @@ def _margin(text: str, in_stones: bool) -> float | None:
     """None unless an amount that a count can give comes right after the winner."""
     match = _AMOUNT.match(text := _BEFORE_MARGIN.sub("", text))
     amount = _amount(match[0]) if match and _AFTER_MARGIN.match(text, match.end()) else None
-    margin = _in_points(amount[0], amount[1] or in_stones) if amount else 0
+    if amount is None or (amount[1] and amount[0] > _MOST_STONES):
+        return None
+    margin = _in_points(amount[0], amount[1] or in_stones)
     # Fox has codes in this place: 0.02 for a loss on time, and 0.03 for a lost connection.
     return margin if 0 < margin <= 2 * MAX_KOMI and margin % 0.5 == 0 else None

@@ -111,6 +111,8 @@ def test_the_main_line_is_found(text):
         *[("6.5", False, 6.5), ("6,5", False, 6.5), ("-1.50", False, -1.5), ("", False, None)],
         *[("375", True, 7.5), ("650", True, 6.5), ("50", True, 0.5), ("7.5", True, 7.5)],
         *[("750", False, 7.5), ("50", False, 50), ("3.75", False, 7.5), ("黒６目半", False, 6.5)],
+        *[(text, False, 5.5) for text in ("5½", "五目半", "2¾", "二又四分之三子")],
+        *[("逆コミ5目半", False, -5.5), ("十五目半", False, 15.5)],
     ],
 )
 def test_komi(text, fox, komi):
@@ -130,6 +132,7 @@ def test_komi(text, fox, komi):
         ("White wins by 12,5 points", (WHITE, 12.5)),
         ("B+R (212 moves)", (BLACK, None)),
         ("Jigo", (0, 0)),
+        *[("黑185子胜", (BLACK, None)), ("W+2 stones", (WHITE, 4)), ("W+2½", (WHITE, 2.5))],
         *[
             (text, (WHITE, None))
             for text in ("W+0.02", "W+0.03", "W+T 30", "W+2:30", "白胜 2020年")
@@ -170,6 +173,8 @@ def test_handicaps_and_setup():
         ("(;SZ[5]HA[9];W[aa])", "where its 9 handicap"),
         ("(;C[a]?;B[aa])", "not SGF at"),
         ("(;B[aa]b];W[bb])", "not SGF at"),
+        ("(;B[ee];W[cc]);B[gg];W[aa])", "follows a closing bracket"),
+        ("(;B[ee](;W[aa]);W[cc];B[gg])", "follows a closing bracket"),
         ("(;[aa])", "has no name"),
         ("(;" + ";B[]" * 3000 + ")", "more than 2,048 moves"),
         ("(;" * 20_000 + ")" * 20_000, "nest more than"),
@@ -210,12 +215,44 @@ def test_a_game_that_is_cut_anywhere_never_takes_the_next_with_it():
 
 @pytest.mark.parametrize(
     "comment",
-    ["Player [3d]: hi", "a [1k]: x\nb [2d]; y [sic] (so) z", "[x]", "a]b]c", "try (;B[aa], then"],
+    [
+        "Player [3d]: hi",
+        "a [1k]: x\nb [2d]; y [sic] (so) z",
+        "[x]",
+        "a]b]c",
+        "try (;B[aa], then",
+        "nice (says bob [3k]) indeed",
+        "(bob [3k])",
+    ],
 )
 def test_a_bracket_without_its_backslash_stays_in_the_comment(comment):
     record = one(f"(;SZ[9]PB[A [3d]]KM[6.5];B[ee]C[{comment}];W[cc]C[{comment}]\n---\n)")
     assert record.comments == (comment, comment)
     assert (record.players[0], record.komi, len(record.moves)) == ("A [3d]", 6.5, 2)
+
+
+@pytest.mark.parametrize("root", ["EV[Cup (game 2; final)]SZ[9]", "PB[a]PW[b]", "C[hi]\nKM[6.5]"])
+def test_the_games_after_a_cut_one_are_found_whatever_their_roots_hold(root):
+    game = f"(;{root};B[dd];W[ff])\n"
+    lost, *kept = reading.read((game.replace("])\n", "]\n") + game * 3).encode())
+    assert (str(lost), kept) == ("it is cut short", [one(game)] * 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "declared", "real"),
+    [("C:\\games\\", "UTF-8", "utf-8"), ("山下能", "UTF-8", "cp932"), ("黒", "GB2312", "utf-8")],
+)
+def test_a_text_that_loses_its_bracket_takes_no_property_or_move_with_it(text, declared, real):
+    game = f"(;CA[{declared}]PB[{text}]SZ[9]PW[{text}]KM[6.5];B[ee]C[{text}];W[cc];B[gg])"
+    record = one(game.encode(real))
+    assert (record.board_size, record.komi, len(record.moves)) == (9, 6.5, 3)
+
+
+def test_many_cut_games_do_not_each_search_the_whole_file(monkeypatch):
+    searches, search = [], syntax._next_game
+    monkeypatch.setattr(syntax, "_next_game", lambda *where: searches.append(1) or search(*where))
+    assert len(list(reading.read(b"(;EV[a(;EV[b]" * 100))) > 100
+    assert len(searches) < 3
 
 
 def test_valid_trees_are_split_as_sgfmill_splits_them():

@@ -118,6 +118,14 @@ def test_archives_are_read_whether_they_are_named_or_in_a_folder(commands, sourc
     assert len({game.game_id for game in games_in(out)}) == 16
 
 
+def test_a_linked_folder_is_read_once(commands, source, out, tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "elsewhere" / "a.sgf").write_bytes(numbered_game(0))
+    for name, target in {"one": "elsewhere", "again": "elsewhere", "circle": "in"}.items():
+        (source / name).symlink_to(tmp_path / target)
+    assert commands.json("import_sgf", source, f"--output_dir={out}")["games"] == 1
+
+
 def test_what_is_not_read_is_named(commands, source, out, monkeypatch):
     (source / "closed").mkdir()
     monkeypatch.setattr(os, "access", lambda path, mode: path != source / "closed")  # even to root
