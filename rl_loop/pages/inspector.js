@@ -35,15 +35,24 @@ function verdictOn({ move, best, lost }, size) {
   return `, ${lost.toFixed(1)} points worse than ${vertex(best, size)}`;
 }
 
-// Those that an SGF file put on a node.
+// Those that an SGF file put on a node. A value is a point, `point:label` or `corner:corner`.
 function marksOf({ others = {} }, size) {
-  return ["LB", ...Object.keys(MARK_PATHS)].flatMap((kind) =>
-    (others[kind] ?? []).flatMap((value) => {
-      const [column, row] = [0, 1].map((at) => value.charCodeAt(at) - "a".charCodeAt(0));
-      const isOnBoard = [column, row].every((each) => each >= 0 && each < size);
-      return isOnBoard ? { action: row * size + column, kind, text: value.slice(3) } : [];
-    }),
-  );
+  const marks = [];
+  for (const kind of ["LB", ...Object.keys(MARK_PATHS)]) {
+    for (const value of others[kind] ?? []) {
+      const [point, rest] = [value.slice(0, 2), value.slice(3)];
+      const actions = actionsBetween(point, kind === "LB" ? point : rest || point, size);
+      marks.push(...actions.map((action) => ({ action, kind, text: rest })));
+    }
+  }
+  return marks;
+}
+
+// The board's points in a rectangle, from its top left to its bottom right in SGF's letters.
+function actionsBetween(first, last, size) {
+  const coordinate = (point, axis) => point.charCodeAt(axis) - "a".charCodeAt(0);
+  const isInside = (at, axis) => coordinate(first, axis) <= at && at <= coordinate(last, axis);
+  return [...Array(size * size).keys()].filter((action) => place(action, size).every(isInside));
 }
 
 // A move's win rate and lead for the player who would make it.

@@ -87,7 +87,7 @@ def visit(open_page, url):
 def test_a_whole_game_is_played_counted_corrected_and_downloaded(visit):
     play, adviser = visit("play"), minigo.load_model("allboards")
     # With this komi the model is ahead, and so plays on to the end.
-    play.new_game(size=9, rules="Chinese", komi=20.5)
+    play.new_game(size=9, komi=20.5, rules="Chinese")
     position = minigo.Position(9, 20.5)
     position.rules = rule_sets.named("chinese")
     while "Your move" in (status := play["status"].inner_text()):
@@ -112,7 +112,7 @@ def test_a_whole_game_is_played_counted_corrected_and_downloaded(visit):
     expect(dead).to_have_count(count + len(chain))
     play.click(to_gtp(chain[0], 9))
     expect(play["status"]).to_have_text(status)
-    play["accept"].click()
+    play["accept"].dblclick(delay=100)
     expect(play["status"]).to_contain_text("wins by")
 
     game = sgf.Sgf_game.from_bytes(play.downloaded())
@@ -199,8 +199,8 @@ def test_a_long_search_neither_freezes_the_page_nor_comes_back_after_undo(visit)
         play.page.close()
 
 
-def test_an_uploaded_file_is_reviewed_and_branched_from(visit, tmp_path):
-    facts = f"SZ[9]CA[UTF-8]PB[{HOSTILE}]C[{HOSTILE}]LB[cc:<b>]"
+def test_an_uploaded_file_is_reviewed_and_branched_from(visit, tmp_path, complaints):
+    facts = f"SZ[9]CA[UTF-8]PB[{HOSTILE}]C[{HOSTILE}]LB[cc:<b>]TR[aa:bc]"
     (tmp_path / "game.sgf").write_text(BLUNDER.replace("SZ[9]", facts) + "(;GM[1]SZ[5];B[cc])")
     study = visit("study")
     with study.page.expect_file_chooser() as chooser:
@@ -209,6 +209,7 @@ def test_an_uploaded_file_is_reviewed_and_branched_from(visit, tmp_path):
     expect(study["comment"]).to_have_text(HOSTILE)
     expect(study["progress"]).to_be_empty()
     assert study.page.locator("img, b").count() == 0
+    assert study.root.locator("path.mark").count() == 6
     assert study.root.locator(".label").text_content() == "<b>"
     assert len(study.root.locator("polyline.lead").get_attribute("points").split()) == 9
 
@@ -228,6 +229,11 @@ def test_an_uploaded_file_is_reviewed_and_branched_from(visit, tmp_path):
     assert study["branches"].locator("button").all_inner_texts() == ["A9", "C7"]
     study.page.keyboard.press("ArrowUp")
     expect(study["position"]).to_contain_text("Move 5 of 8: Black A9")
+    with study.page.expect_event("dialog") as question:
+        study["games"].select_option(index=1)
+    question.value.dismiss()
+    assert [each.message[:17] for each in complaints] == ["Drop your changes"]
+    complaints.clear()
     assert len(sgf.Sgf_game.from_bytes(study.downloaded()).get_main_sequence()[4]) == 2
     study["games"].select_option(index=1)
     expect(study["position"]).to_have_text("Move 0 of 1")

@@ -122,7 +122,9 @@ class Match {
   draw() {
     const { game, position, count, parts } = this;
     if (!position) return;
+    const focused = document.activeElement;
     const { status, isThinking = false, ...extras } = this.decorate();
+    if (focused.disabled) parts.board.focus({ preventScroll: true }); // or the keyboard loses its place
     const counted = count && { owners: count.territory, dead: count.dead };
     this.board.show({
       size: game.size,

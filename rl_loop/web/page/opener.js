@@ -6,8 +6,10 @@ class Opener {
   #onGame;
   #errand;
   #source = null; // {blob, name, options} of the file whose games are listed
+  #number = 0; // of the chosen one
 
-  // `onBegin()` is called as a file is taken, and `onGame(shape)` once a game is read.
+  // `onBegin()` is called as a file is taken, and `onGame(shape)` once a game is read. That
+  // returns whether the game is wanted.
   constructor(parts, { onBegin, onGame }) {
     this.#parts = parts;
     this.#onGame = onGame;
@@ -63,8 +65,11 @@ class Opener {
     this.#errand.run(async (signal) => {
       const { titles, game, notes } = await this.#read(source, number, signal);
       const { games, notice } = this.#parts;
-      if (game) this.#onGame(game);
-      this.#source = source;
+      if (game && !this.#onGame(game)) {
+        games.selectedIndex = this.#number;
+        return;
+      }
+      [this.#source, this.#number] = [source, number];
       games.replaceChildren(...titles.map((title) => element("option", {}, title)));
       games.selectedIndex = number;
       games.hidden = titles.length < 2;

@@ -57,12 +57,14 @@ class Play extends Match {
 
   decorate() {
     const { parts } = this;
-    const isCounting = this.hasEnded && !this.result;
-    [parts.whilePlaying.hidden, parts.whileCounting.hidden] = [isCounting, !isCounting];
+    // Accepting a count moves no other button under the pointer.
+    parts.whilePlaying.hidden = this.hasEnded;
+    parts.whileCounting.hidden = !this.hasEnded;
     parts.pass.disabled = parts.hint.disabled = !this.#isOwnTurn;
     parts.resign.disabled = Boolean(this.result) || this.hasEnded;
-    parts.undo.disabled = !this.result && !this.#lastOwnMove();
-    parts.accept.disabled = !this.count;
+    parts.undo.disabled = this.hasEnded || (!this.result && !this.#lastOwnMove());
+    parts.playOn.disabled = !this.hasEnded;
+    parts.accept.disabled = !this.count || Boolean(this.result);
     return {
       status: this.#status(),
       isThinking: !this.#isOwnTurn,

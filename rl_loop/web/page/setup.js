@@ -5,19 +5,21 @@ class SetupDialog {
   #parts;
   #fields;
   #errand;
+  #hasOwnKomi = false; // One that was typed stays.
 
   // `onStart(choices, signal)` gets the fields by name, and may throw a Refusal.
   constructor(parts, onStart) {
     this.#parts = parts;
     this.#fields = parts.form.elements;
     this.#errand = new Errand(parts.objection);
-    const { size, handicap, rules } = this.#fields;
+    const { size, handicap, rules, komi } = this.#fields;
     size.addEventListener("input", () => {
       const keepsHandicap = this.#offerHandicaps(handicap.value);
       if (!keepsHandicap) this.#suggestKomi();
     });
     for (const field of [handicap, rules])
       field.addEventListener("input", () => this.#suggestKomi());
+    komi.addEventListener("input", () => (this.#hasOwnKomi = true));
     parts.cancel.addEventListener("click", () => parts.dialog.close());
     parts.dialog.addEventListener("close", () => this.#errand.stop());
     parts.form.addEventListener("submit", (event) => {
@@ -46,6 +48,7 @@ class SetupDialog {
       if (field.selectedIndex < 0) field.selectedIndex = 0; // It is no longer on offer.
     }
     this.#offerHandicaps(choices.handicap);
+    this.#hasOwnKomi = false;
     setText(this.#parts.objection, "");
     this.#parts.dialog.showModal();
   }
@@ -65,6 +68,7 @@ class SetupDialog {
   }
 
   #suggestKomi() {
+    if (this.#hasOwnKomi) return;
     const { handicap, rules, komi } = this.#fields;
     komi.value = CONSTANTS.usualKomi[rules.value][handicap.value === "0" ? "even" : "handicap"];
   }

@@ -11,6 +11,7 @@ class Study {
   #index; // of the shown one
   #position = null; // that node's, once the server has told it
   #live = null;
+  #isChanged = false; // since it was opened or downloaded
 
   // `onOpen()` asks for this mode to be shown.
   constructor(root, { onOpen }) {
@@ -21,12 +22,16 @@ class Study {
       onStep: (nodes) => this.#goToIndex(this.#index + nodes),
       onPoint: (action) => this.#play(action),
     });
-    this.#opener = new Opener(parts, { onBegin: onOpen, onGame: (shape) => this.load(shape) });
+    this.#opener = new Opener(parts, { onBegin: onOpen, onGame: (shape) => this.#replace(shape) });
     const actions = {
       pass: () => this.#play(this.#game.size ** 2),
       mainLine: () => this.#toMainLine(),
       remove: () => this.#remove(),
-      download: () => new Errand(parts.notice).run(() => this.#game.download()),
+      download: () =>
+        new Errand(parts.notice).run(async () => {
+          await this.#game.download();
+          this.#saveGame({ isChanged: false });
+        }),
     };
     for (const [name, action] of Object.entries(actions))
       parts[name].addEventListener("click", action);
@@ -39,15 +44,16 @@ class Study {
       parts.empty.value = "";
     });
     const shortcuts = {
-      ArrowUp: () => this.#toSibling(-1),
-      ArrowDown: () => this.#toSibling(1),
+      arrowup: () => this.#toSibling(-1),
+      arrowdown: () => this.#toSibling(1),
       p: actions.pass,
       m: actions.mainLine,
     };
     document.addEventListener("keydown", (event) => {
-      if (root.hidden || isTyping(event) || !Object.hasOwn(shortcuts, event.key)) return;
+      const key = event.key.toLowerCase();
+      if (root.hidden || isTyping(event) || !Object.hasOwn(shortcuts, key)) return;
       event.preventDefault();
-      shortcuts[event.key]();
+      shortcuts[key]();
     });
   }
 
@@ -57,20 +63,36 @@ class Study {
 
   enter() {
     if (this.#game) return this.#goOn();
-    const saved = recall("study");
-    this.load(saved ?? Study.#emptyBoard(CONSTANTS.size), saved ? recall("study-node") : 0);
+    const { game, isChanged } = recall("study") ?? {
+      game: Study.#emptyBoard(CONSTANTS.size),
+      isChanged: false,
+    };
+    this.#begin(game, isChanged, recall("study-node"));
   }
 
   leave() {
     this.#errand.stop();
   }
 
-  // `shown` is an index among all its nodes.
-  load(shape, shown = 0) {
-    this.#opener.forget();
+  // Takes a game that comes from no file.
+  load(shape) {
+    if (this.#replace(shape)) this.#opener.forget();
+  }
+
+  // Returns whether the user has let it.
+  #replace(shape) {
+    const isChanged = this.#game ? this.#isChanged : recall("study")?.isChanged;
+    if (isChanged && !confirm("Drop your changes to the game in Study? Download keeps them."))
+      return false;
+    this.#begin(shape, false, 0);
+    return true;
+  }
+
+  // `shown` is an index among all the game's nodes.
+  #begin(shape, isChanged, shown) {
     this.#game = new Game(structuredClone(shape));
     this.#line = [];
-    this.#saveGame();
+    this.#saveGame({ isChanged });
     this.#goTo(this.#game.allNodes()[shown] ?? this.#game.root);
   }
 
@@ -82,8 +104,9 @@ class Study {
     return this.#node.parent?.children ?? [];
   }
 
-  #saveGame() {
-    remember("study", this.#game.wholeShape());
+  #saveGame({ isChanged }) {
+    this.#isChanged = isChanged;
+    remember("study", { game: this.#game.wholeShape(), isChanged });
   }
 
   #goToIndex(wanted) {
@@ -127,8 +150,9 @@ class Study {
     if (!this.#position) return;
     const objection = objectionTo(action, this.#position, this.#game.size);
     if (objection) return setText(this.#parts.notice, objection);
+    const isKnown = this.#node.children.some(({ move }) => move?.action === action);
     const child = this.#game.play(this.#node, { colour: this.#position.toPlay, action });
-    this.#saveGame();
+    if (!isKnown) this.#saveGame({ isChanged: true });
     this.#goTo(child);
   }
 
@@ -146,11 +170,12 @@ class Study {
   }
 
   #remove() {
+    if (!this.#position) return; // The last change is not on the board yet.
     const { length } = this.#game.lineThrough(this.#node).slice(this.#index + 1);
     if (length && !confirm(`Delete this move and the ${length} after it?`)) return;
     const parent = this.#game.remove(this.#node);
     this.#line = [];
-    this.#saveGame();
+    this.#saveGame({ isChanged: true });
     this.#goTo(parent);
   }
 
