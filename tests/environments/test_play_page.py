@@ -214,8 +214,9 @@ def test_an_uploaded_file_is_reviewed_and_branched_from(visit, tmp_path, complai
     assert len(study.root.locator("polyline.lead").get_attribute("points").split()) == 9
 
     expect(study["mistakes"].locator(".row").first).to_contain_text("5. Black A9")
-    mark = study.root.locator("circle.mistake").first.bounding_box()
-    study.page.mouse.click(mark["x"] + mark["width"] / 2, mark["y"])
+    # The graph is redrawn with each answer, so its mark is found and measured in one step.
+    across = study["graph"].evaluate("(graph) => graph.querySelector('.mistake').cx.baseVal.value")
+    study["graph"].click(position={"x": across, "y": 20})
     expect(study["position"]).to_contain_text(re.compile("Move 5 of 8: Black A9, .* worse than"))
     study["showOwners"].check()
     expect(study.root.locator(".owner").first).to_be_attached()
