@@ -9,9 +9,9 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 from minigo.errors import InputError
 from minigo.sgf import reading, syntax
@@ -30,6 +30,8 @@ _OF_INTEREST = (*_SGF, *_ARCHIVES, *_FOREIGN_ARCHIVES, *_FOREIGN_GAMES)
 _DAMAGE = (EOFError, RuntimeError, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
 _BETWEEN_GAMES = re.compile(rb"\)\s*+(?=" + syntax.GAME_START.pattern + rb")")
 
+Read = TypeVar("Read")
+
 
 class Piece(NamedTuple):
     """A file, or a part of a large one."""
@@ -37,6 +39,10 @@ class Piece(NamedTuple):
     name: str  # the file's path, which may go on inside an archive
     contents: bytes | InputError
     is_first: bool = True
+
+    def games(self, read: Callable[[bytes], Iterable[Read]]) -> Iterable[Read | InputError]:
+        """What `read` makes of its contents, or why it has none."""
+        return [self.contents] if isinstance(self.contents, InputError) else read(self.contents)
 
     def place(self, number: int) -> str:
         """For messages about a game, by its number in the file."""

@@ -24,13 +24,15 @@ def to_utf8(data: bytes) -> bytes:
     """Each game of a collection may have its own encoding."""
     starts = [0, *(match.start() for match in GAME_START.finditer(data))]
     games = (data[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True))
-    return b"".join(game.decode(_encoding(game), "replace").encode() for game in games)
+    return b"".join(
+        game.decode(_declared(game) or _detected(game), "replace").encode() for game in games
+    )
 
 
-def _encoding(game: bytes) -> str:
+def _detected(game: bytes) -> str:
     # Hundreds of moves would pass for Latin text, and outweigh the names.
     words = b"\n".join(part for part in END_OF_VALUE.split(game) if not part.isascii())
-    return _declared(game) or chardet.detect(words, include_encodings=_USUAL)["encoding"] or "utf-8"
+    return chardet.detect(words, include_encodings=_USUAL)["encoding"] or "utf-8"
 
 
 def _declared(game: bytes) -> str | None:

@@ -12,7 +12,7 @@ from minigo.errors import InputError
 from minigo.game import MAX_BOARD_SIZE, MIN_BOARD_SIZE
 from minigo.go.record import Record, Setup
 from minigo.sgf import encodings, steps, syntax, values
-from minigo.sgf.syntax import Node
+from minigo.sgf.syntax import Node, Parsed
 
 MAX_FILE_BYTES = 64 << 20
 MAX_GAME_BYTES = syntax.MAX_GAME_BYTES
@@ -48,11 +48,15 @@ def first_game(path: Path) -> Record:
 
 def read(data: bytes) -> Iterator[Record | InputError]:
     """As `read_file`. Text before, between and after the games is ignored."""
-    for game in syntax.games(encodings.to_utf8(data)):
-        try:
-            yield game if isinstance(game, InputError) else to_record(game.main_line)
-        except InputError as error:
-            yield error
+    return map(record_of, syntax.games(encodings.to_utf8(data)))
+
+
+def record_of(game: Parsed | InputError) -> Record | InputError:
+    """Its main line, or why that cannot be read."""
+    try:
+        return game if isinstance(game, InputError) else to_record(game.main_line)
+    except InputError as error:
+        return error
 
 
 def to_record(nodes: list[Node]) -> Record:

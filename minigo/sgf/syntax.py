@@ -133,9 +133,8 @@ def _value(data: bytes, token: re.Match[bytes], end: int, is_text: bool) -> tupl
         if root := _SWALLOWED_ROOT.search(value):
             raise _BrokenGameError("it is cut short", start + root.start())
         if lost := _SWALLOWED_PROPERTY.search(value):
-            return value[: lost.end()].removesuffix(b"\\]").decode(
-                errors="replace"
-            ), start + lost.end()
+            kept = value[: lost.end()].removesuffix(b"\\]")
+            return kept.decode(errors="replace"), start + lost.end()
     parts = [value]
     while is_text and _goes_on(data, at, end, last_part=parts[-1]):
         more = _MORE_TEXT.match(data, at, end)

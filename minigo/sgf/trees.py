@@ -22,14 +22,17 @@ _UNDERSTOOD = {*steps.COLOURS, *steps.SETUP, "PL", "C", "FF", "GM", "CA", "SZ", 
 
 def read(data: bytes) -> Iterator[GameTree | InputError]:
     """Each game in a file's contents, or why it cannot be studied."""
-    for game in syntax.games(encodings.to_utf8(data)):
-        try:
-            yield game if isinstance(game, InputError) else to_tree(game)
-        except InputError as error:
-            yield error
+    return map(tree_of, syntax.games(encodings.to_utf8(data)))
 
 
-def to_tree(game: Parsed) -> GameTree:
+def tree_of(game: Parsed | InputError) -> GameTree | InputError:
+    try:
+        return game if isinstance(game, InputError) else _to_tree(game)
+    except InputError as error:
+        return error
+
+
+def _to_tree(game: Parsed) -> GameTree:
     """An illegal main line is refused, and an illegal variation is left out with a note.
 
     People did play these moves, so they may repeat a position under any rules.

@@ -118,8 +118,8 @@ def _read(settings: Settings, model: Model, most: int) -> tuple[list[_Source], i
 def _games(names: list[str]) -> Iterator[tuple[str, _Source | InputError]]:
     number = 0
     for piece in archives.pieces(names):
-        number, contents = 0 if piece.is_first else number, piece.contents
-        for tree in [contents] if isinstance(contents, InputError) else trees.read(contents):
+        number = 0 if piece.is_first else number
+        for tree in piece.games(trees.read):
             number += 1
             found = tree if isinstance(tree, InputError) else _Source(piece.name, number, tree)
             yield piece.place(number), found

@@ -37,12 +37,7 @@ class ShardOrder(NamedTuple):
 
 def read_pieces(pieces: Sequence[Piece]) -> list[list[Record | InputError]]:
     """The games of each."""
-    return [
-        [piece.contents]
-        if isinstance(piece.contents, InputError)
-        else list(reading.read(piece.contents))
-        for piece in pieces
-    ]
+    return [list(piece.games(reading.read)) for piece in pieces]
 
 
 def count_boards(pieces: Sequence[Piece]) -> list[int]:

@@ -116,14 +116,9 @@ def of_node(node: GameNode) -> NodeShape:
     )
 
 
-def stones_of(position: Position) -> str:
-    """A letter for each point: X for Black, O for White, or a dot."""
-    return "".join(".XO"[stone] for stone in position.stones.ravel().tolist())
-
-
 def of_position(position: Position) -> Json:
     return {
-        "stones": stones_of(position),
+        "stones": "".join(".XO"[stone] for stone in position.stones.ravel().tolist()),
         "toPlay": position.to_play,
         "captures": score_sheet.captures(position),
     }

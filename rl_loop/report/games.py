@@ -15,7 +15,6 @@ from minigo.go.position import Position
 from minigo.go.record import Record
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.sgf import commentary, reading
-from rl_loop.pages import shapes
 from rl_loop.report.runs import Run
 from rl_loop.run import board_history
 from rl_loop.run.metrics import Metrics
@@ -131,7 +130,7 @@ def _frames(record: Record, evaluator: CpuEvaluator | None) -> list[Frame]:
         move = moves[number]
         frames.append(
             {
-                "stones": shapes.stones_of(positions[number]),
+                "stones": "".join(".XO"[stone] for stone in positions[number].stones.ravel()),
                 "move": move and {"colour": move.colour, "action": move.action},
                 "owners": "".join(map(str, np.rint(4 + 4 * owners).astype(int))),  # 8 is Black's
                 "blackWins": thought and thought.black_wins,

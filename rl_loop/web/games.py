@@ -70,14 +70,11 @@ def open_file(data: bytes, number: int, is_text: bool) -> Json:
     titles = [f"{at}. {_title(game)}" for at, game in enumerate(games[:_LISTED_GAMES], 1)]
     if not 0 <= number < len(titles):
         raise InputError(f"it has no game number {number + 1}")
-    try:
-        if isinstance(game := games[number], InputError):
-            raise game
-        tree = trees.to_tree(game)
-    except InputError as error:
+    tree = trees.tree_of(games[number])
+    if isinstance(tree, InputError):
         if len(games) == 1:
-            raise
-        return {"titles": titles, "game": None, "notes": [f"game {number + 1}: {error}"]}
+            raise tree
+        return {"titles": titles, "game": None, "notes": [f"game {number + 1}: {tree}"]}
     notes = list(tree.facts.notes)
     if len(games) > _LISTED_GAMES:
         notes.append(f"only the first {_LISTED_GAMES} games are listed")
@@ -100,11 +97,8 @@ def _objection(position: Position, action: int) -> str:
 
 
 def _title(game: Parsed | InputError) -> str:
-    try:
-        if isinstance(game, InputError):
-            raise game
-        record = reading.to_record(game.main_line)
-    except InputError:
+    record = reading.record_of(game)
+    if isinstance(record, InputError):
         return "(cannot be read)"
     players = " against ".join(name[:40] for name in record.players if name)
     facts = [players, board_mix.name(record.board_size), f"{len(record.moves)} moves"]
