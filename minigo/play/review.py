@@ -3,13 +3,11 @@
 points lost = the mover's lead after the best move - its lead after the move that was played
 """
 
-import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from minigo.game import to_gtp
-from minigo.go.game_tree import GameNode, GameTree
+from minigo.go.game_tree import GameTree
 from minigo.go.record import Move
 from minigo.play.appraisal import Appraisal, Choice, appraise_for_review
 from minigo.play.session import Session
@@ -49,19 +47,6 @@ class Review(NamedTuple):
         found = [each for each in self.judgements() if each.points_lost >= MISTAKE_POINTS]
         return sorted(found, key=lambda each: -each.points_lost)
 
-    def commented(self) -> GameTree:
-        """A copy with a comment on each move, and the better line beside each mistake."""
-        tree = GameTree(self.tree.facts, [dataclasses.replace(node) for node in self.tree.nodes])
-        size = tree.facts.board_size
-        for each in self.judgements():
-            node, remark = tree.nodes[each.node], describe_standing(each.after)
-            if each.points_lost >= MISTAKE_POINTS:
-                better = to_gtp(each.best.action, size)
-                remark += f" This move loses {each.points_lost:.1f} points; {better} is better."
-                _add_line(tree, node.parent, each.move.colour, each.best)
-            node.comment = "\n\n".join(filter(None, [node.comment, remark]))
-        return tree
-
 
 def points_lost(move: Move, before: Appraisal, after: Appraisal) -> float:
     if move.action == before.best.action:
@@ -82,15 +67,3 @@ def appraisals(
         next_move = None if following is None else tree.nodes[following].move
         colour = next_move.colour if next_move else session.game.position().to_play
         yield index, appraise_for_review(session, colour, readouts)
-
-
-def describe_standing(choice: Choice) -> str:
-    leader = "Black" if choice.lead >= 0 else "White"
-    return f"{leader} leads by {abs(choice.lead):.1f}. Black wins {choice.win_rate:.0%}."
-
-
-def _add_line(tree: GameTree, parent: int, colour: int, choice: Choice) -> None:
-    for ply, action in enumerate(choice.line):
-        move = Move(-colour if ply % 2 else colour, action)
-        comment = "" if ply else f"The better move. {describe_standing(choice)}"
-        parent = tree.add(GameNode(parent, (move,), comment))

@@ -20,7 +20,7 @@ from minigo.play.session import Session
 from minigo.sgf import archives, trees
 from rl_loop import console
 from rl_loop.commands import engine_settings
-from rl_loop.review import page, table
+from rl_loop.review import comments, page, table
 
 ARGUMENTS = "FILES..."
 FLAGS = ("output", *engine_settings.FLAGS)
@@ -64,7 +64,7 @@ def run(settings: Settings) -> dict[str, Any]:
         if is_page:
             for_page.append((source.title, done))
         elif output:
-            commented.append(trees.dumps(done.commented()))
+            commented.append(trees.dumps(comments.commented(done)))
     if output:
         model_name = Path(settings.load_file).name
         data = page.dumps(for_page, model_name, settings.num_readouts) if is_page else None
