@@ -152,7 +152,8 @@ def test_a_handicap_game_on_19x19_by_touch_survives_a_reload(visit):
     assert play["board"].locator("g").nth(1).inner_html() == shown
     assert play.fits_the_screen()
 
-    play["resign"].tap()
+    play["resign"].dblclick()
+    expect(play["resign"]).to_have_text("Really resign?")
     play["resign"].tap()
     expect(play["status"]).to_have_text("White wins by resignation.")
     (record,) = reading.read(play.downloaded())

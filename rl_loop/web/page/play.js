@@ -7,7 +7,7 @@ const REPLY_MS = 200; // An answer that comes at once is easily missed.
 
 class Play extends Match {
   #hint = null;
-  #mayResign = false; // It takes two clicks.
+  #mayResign = false; // It takes two clicks, and a double click counts as one.
 
   constructor(root, { onStudy }) {
     super(root, { onStudy, onPoint: (action) => this.#click(action) });
@@ -16,7 +16,7 @@ class Play extends Match {
       undo: () => this.#undo(),
       playOn: () => this.#undo(),
       hint: () => this.#askForHint(),
-      resign: () => this.#resign(),
+      resign: (event) => event.detail < 2 && this.#resign(),
       accept: () => this.#accept(),
     };
     for (const [name, action] of Object.entries(actions))
