@@ -80,6 +80,11 @@ def progress_bar(total: float | None, hidden: bool = False, **options: Any) -> t
     return tqdm(total=total, disable=hidden or None, leave=False, dynamic_ncols=True, **options)
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as `1 game` or `2,000 games`."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def describe_losses(losses: dict[str, float]) -> str:
     """Leaves out the targets that no example had."""
     forms = {

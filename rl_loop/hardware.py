@@ -66,7 +66,7 @@ def describe(gpus: list[DeviceConfig]) -> str:
     if not gpus:
         return "the CPU"
     emulated = "emulated " if gpus[0].emulate_device else ""
-    return f"{len(gpus)} {emulated}GPU{'s' if len(gpus) > 1 else ''}"
+    return console.counted(len(gpus), f"{emulated}GPU")
 
 
 def describe_wanted(config: DeviceConfig) -> str:

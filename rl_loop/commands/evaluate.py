@@ -110,7 +110,8 @@ def _game_keeper(settings: Settings) -> _OnGame:
             files.publish(sgf_dir / f"{match_name}-{number + 1:04d}.sgf", sgf.dumps(game))
         if settings.verbose > 1:
             console.note(
-                f"{game.black} against {game.white}: {game.result}, {len(game.moves)} moves"
+                f"{game.black} against {game.white}: {game.result}, "
+                + console.counted(len(game.moves), "move")
             )
 
     return keep

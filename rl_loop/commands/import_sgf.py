@@ -56,7 +56,8 @@ def run(settings: Settings) -> dict[str, Any]:
 def _in_words(tally: Tally, config: ImportConfig) -> str:
     known, skipped = tally.games - tally.new_games, tally.skipped.counts.total()
     return (
-        f"Imported {tally.positions:,} positions of {tally.games:,} games on "
+        f"Imported {console.counted(tally.positions, 'position')} of "
+        f"{console.counted(tally.games, 'game')} on "
         f"{board_mix.name(tally.board_size)} to {config.folder}"
         + (f", which had {known:,} of those games already" if known else "")
         + f", and skipped {skipped:,}"

@@ -34,9 +34,10 @@ def run(settings: Settings) -> dict[str, Any]:
         after = events.still_standing(events.read(directory))
 
     console.say(
-        f"{directory.root} is back at generation {outcome.generation}, with {outcome.games:,} "
-        f"games. {outcome.models:,} later models and {outcome.shards:,} shards of games are now in "
-        f"{outcome.folder}."
+        f"{directory.root} is back at generation {outcome.generation}, with "
+        f"{console.counted(outcome.games, 'game')}. "
+        f"{console.counted(outcome.models, 'later model')} and "
+        f"{console.counted(outcome.shards, 'shard')} of games are now in {outcome.folder}."
     )
     for event in before:
         if event not in after and event.changes:

@@ -89,7 +89,8 @@ def run(settings: Settings) -> dict[str, Any]:
                 bar.update(workers.output().games - bar.n)
     output = workers.output()
     console.say(
-        f"Played {output.games:,} games and wrote {output.positions:,} positions in "
+        f"Played {console.counted(output.games, 'game')} and wrote "
+        f"{console.counted(output.positions, 'position')} in "
         f"{output.seconds:.1f} s ({output.evaluations / max(output.seconds, 1e-9):,.0f} "
         f"evaluations a second). Workers: {workers}."
     )

@@ -212,8 +212,8 @@ def _run_on(settings: Settings, names: list[str], job: _Job) -> Outcome:
             result = _train(settings, estimator, input_fn, steps, saver, should_stop)
             saver.finish()
     console.say(
-        f"Trained {result['steps']:,} steps of {plan.effective_batch_size} on {plan}, at "
-        f"{result['examples_per_second']:,.0f} examples a second: "
+        f"Trained {console.counted(result['steps'], 'step')} of {plan.effective_batch_size} on "
+        f"{plan}, at {result['examples_per_second']:,.0f} examples a second: "
         f"{console.describe_losses(result)}."
     )
     if export_path is not None:

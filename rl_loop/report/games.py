@@ -15,6 +15,7 @@ from minigo.go.position import Position
 from minigo.go.record import Record
 from minigo.inference.cpu_evaluator import CpuEvaluator
 from minigo.sgf import commentary, reading
+from rl_loop import console
 from rl_loop.report.runs import Run
 from rl_loop.run import board_history
 from rl_loop.run.metrics import Metrics
@@ -113,7 +114,7 @@ def _title(record: Record) -> str:
     facts = [
         board_mix.name(record.board_size),
         outcome,
-        f"{len(record.moves)} moves",
+        console.counted(len(record.moves), "move"),
         f"komi {record.komi or 0:g}",
     ]
     return ", ".join(facts) + (f" ({players})" if players else "")

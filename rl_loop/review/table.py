@@ -8,6 +8,7 @@ from tabulate import tabulate
 from minigo import board_mix
 from minigo.game import BLACK, WHITE, to_gtp
 from minigo.play.review import MISTAKE_POINTS, Review
+from rl_loop import console
 
 _WORST = 10
 _NAMES = {BLACK: "Black", WHITE: "White"}
@@ -15,8 +16,8 @@ _NAMES = {BLACK: "Black", WHITE: "White"}
 
 def in_words(review: Review, place: str) -> str:
     facts, judged = review.tree.facts, review.judgements()
-    board = board_mix.name(facts.board_size)
-    lines = [f"{_printable(place)}: {board}, komi {facts.komi:g}, {len(judged)} moves"]
+    board, length = board_mix.name(facts.board_size), console.counted(len(judged), "move")
+    lines = [f"{_printable(place)}: {board}, komi {facts.komi:g}, {length}"]
     for (colour, side), name in zip(_NAMES.items(), facts.players, strict=True):
         if losses := [each.points_lost for each in judged if each.move.colour == colour]:
             who = f"{side} ({_printable(name[:60])})" if name not in ("", side) else side

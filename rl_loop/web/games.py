@@ -13,6 +13,7 @@ from minigo.play import score_sheet
 from minigo.play.current_game import CurrentGame
 from minigo.sgf import encodings, reading, syntax, trees
 from minigo.sgf.syntax import Parsed
+from rl_loop import console
 from rl_loop.pages import shapes
 from rl_loop.pages.shapes import Action, GameShape, Json, Shape
 
@@ -101,5 +102,5 @@ def _title(game: Parsed | InputError) -> str:
     if isinstance(record, InputError):
         return "(cannot be read)"
     players = " against ".join(name[:40] for name in record.players if name)
-    facts = [players, board_mix.name(record.board_size), f"{len(record.moves)} moves"]
+    facts = [players, board_mix.name(record.board_size), console.counted(len(record.moves), "move")]
     return ", ".join(filter(None, facts))

@@ -135,6 +135,19 @@ def test_the_sgf_keeps_what_was_there_and_gains_a_legal_better_line(commands, bl
     assert len(moves) > 5
 
 
+def test_a_second_review_replaces_the_first_and_keeps_what_was_written_since(commands, blunder):
+    once, twice = (blunder.with_name(name) for name in ("once.sgf", "twice.sgf"))
+    commands.json("review", blunder, f"--output={once}", "--seed=1", "--search_threads=1")
+    commands.json("review", once, f"--output={twice}", "--seed=1", "--search_threads=1")
+    assert twice.read_text() == once.read_text()
+
+    once.write_text(once.read_text().replace("is better.]", "is better.\n\nI agree.]"))
+    commands.json("review", once, f"--output={twice}", "--seed=2")
+    blunders = sgfmill.Sgf_game.from_bytes(twice.read_bytes()).get_main_sequence()[5].get("C")
+    assert blunders.startswith("I agree.\n\nWhite leads by")
+    assert blunders.count("leads by") == 1
+
+
 def test_each_game_has_its_own_rules_board_and_fate(commands, tmp_path):
     games = "(;GM[1]SZ[7]RU[Japanese]PB[\x1b[2J];B[dd])(;GM[1]SZ[9];B[aa];W[aa])(;GM[1]SZ[9]KM[1])"
     (tmp_path / "a.sgf.gz").write_bytes(gzip.compress(games.encode()))
@@ -142,6 +155,7 @@ def test_each_game_has_its_own_rules_board_and_fate(commands, tmp_path):
     result = commands.json("review", tmp_path, "--num_readouts=2", f"--output={target}")
     assert (result["games"], result["skipped"], len(result["moves"])) == (2, 1, 1)
     assert len(sgf_grammar.parse_sgf_collection(target.read_bytes())) == 2
+    assert "komi 6.5, 1 move\n" in commands.out
     illegal, komi, board = commands.err.splitlines()
     assert "a.sgf.gz, game 2: move 2: A9 is illegal" in illegal
     assert "taken as 6.5" in komi
