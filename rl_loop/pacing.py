@@ -23,6 +23,11 @@ _FIRST_SHARE_OF_LEAD = 1 / 4
 _LEAST_TURNS_IN_LEAD = 2  # With fewer, a trainer that has taken its games never seems behind.
 
 
+def lead_for(workers: int, lead: int) -> int:
+    """The shards that workers may be ahead of the trainer: the `lead`, but at least two each."""
+    return max(lead, 2 * workers)
+
+
 class Action(enum.Enum):
     """What the loop does in one turn."""
 
@@ -122,11 +127,7 @@ class Pacer:
         """
         if looks != self._looks:
             self._looks, self._published_at_look = looks, published
-        return max(0, published - self._published_at_look - self._lead_of(workers))
-
-    def _lead_of(self, workers: int) -> int:
-        """Each worker may be two shards ahead, however many there are."""
-        return max(self.lead, 2 * workers)
+        return max(0, published - self._published_at_look - lead_for(workers, self.lead))
 
     def excess_shards(self, backlog: int, taken: int, workers: int, search_threads: int) -> int:
         """How many of the waiting shards to take without credit, to keep the games fresh.
@@ -142,7 +143,7 @@ class Pacer:
         # The shards that come if all games end at once.
         games_under_way = workers * search_threads * config.selfplay.parallel_games
         burst = games_under_way // config.games_per_shard
-        slack = _MAX_LEADS_BEHIND * self._lead_of(workers) + burst
+        slack = _MAX_LEADS_BEHIND * lead_for(workers, self.lead) + burst
         arrived = backlog + taken - self._first_backlog
         is_outrun = arrived > slack and 2 * arrived > taken
         self._left_of_it = 0 if is_outrun else min(self._left_of_it, backlog)

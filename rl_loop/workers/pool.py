@@ -11,6 +11,7 @@ from typing import Protocol, Self
 
 from minigo.errors import MinigoError
 from minigo.match.score import Score
+from rl_loop import pacing
 from rl_loop.evaluation import matches
 from rl_loop.workers.config import ProducerConfig
 from rl_loop.workers.match_play import Played
@@ -63,7 +64,7 @@ class Pace:
         """How many more shards each worker may publish."""
         if self.lead is None:
             return None
-        return math.ceil(max(0, max(self.lead, 2 * workers) - backlog) / max(1, workers))
+        return math.ceil(max(0, pacing.lead_for(workers, self.lead) - backlog) / max(1, workers))
 
 
 @dataclasses.dataclass
