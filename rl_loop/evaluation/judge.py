@@ -77,10 +77,8 @@ class Judge:
         `seconds_elsewhere` of the budget went into its matches on other boards.
         """
         started, config = self._clock(), self._config
-        line = {**self.pass_over(history, line), "promoted": True}
-        spent = line["evaluation_seconds"] = round(
-            line["evaluation_seconds"] + seconds_elsewhere, 2
-        )
+        line = {**self.pass_over(history, line, seconds_elsewhere), "promoted": True}
+        spent = line["evaluation_seconds"]
         if not (config.eval_share or config.gating_win_rate):
             return line
         matchmaker = Matchmaker(
@@ -112,9 +110,12 @@ class Judge:
         line["evaluation_seconds"] = round(spent + self._clock() - started, 2)
         return line
 
-    def pass_over(self, history: list[Metrics], line: Metrics) -> Metrics:
+    def pass_over(
+        self, history: list[Metrics], line: Metrics, seconds_elsewhere: float = 0.0
+    ) -> Metrics:
         """Completes the line of a generation that plays no matches, and so passes no gate."""
-        spent = history[-1]["evaluation_seconds"] if history else 0.0
+        spent_before = history[-1]["evaluation_seconds"] if history else 0.0
+        spent = round(spent_before + seconds_elsewhere, 2)
         is_promoted = not self._config.gating_win_rate
         line = {**line, "promoted": is_promoted, "matches": [], "evaluation_seconds": spent}
         if anchors.seconds_spent(history):
@@ -146,7 +147,7 @@ class Judge:
     ) -> bool:
         """The required ones, and as many more as fit. False if it was stopped too early to rate."""
         started, gate = self._clock(), self._config.gating_win_rate
-        for opponent, games in matchmaker.required():
+        for opponent, games in matchmaker.required(final):
             score = self._play(line["generation"], opponent, games, should_stop)
             if score.games < games:
                 return False

@@ -16,6 +16,7 @@ from rl_loop.run.metrics import Metrics
 # Half the width of the intervals that are narrow enough.
 _RATING_MARGIN = 55
 _GAIN_MARGIN = 30  # or half the gain, if that is more
+_LOST_MARGIN = 500  # Above this, most opponents would win or lose every game.
 _MAX_GAMES = 1000  # Far past the reference players, no number of them narrows a rating enough.
 
 
@@ -68,7 +69,7 @@ class Matchmaker:
         """About as many as `required` asks for."""
         return sum(self._first_matches().values()) + (2 * self._short if self._scale else 0)
 
-    def required(self) -> Iterator[tuple[Opponent, int]]:
+    def required(self, is_final: bool) -> Iterator[tuple[Opponent, int]]:
         """The opponents and games that any rating needs. A gate's match is the first."""
         yield from self._first_matches().items()
         if self._scale:
@@ -77,8 +78,7 @@ class Matchmaker:
                 # A short match is now and then lost by chance, which must not raise an alarm.
                 if match_rating(score).elo_high < 0 and score.games < self._full:
                     yield match["opponent"], self._full - score.games
-            for _ in range(2):
-                yield self._best_opponent(self._scale, self._short), self._short
+            yield from self._placing_matches(self._scale, is_final)
 
     def optional(self, is_final: bool) -> Iterator[tuple[Opponent, int]]:
         """Further matches, for the rating and the gain in turn, until both are known."""
@@ -129,6 +129,22 @@ class Matchmaker:
             is_swept = self._last_rated and Score.of(self._last_rated["matches"][-1]).losses == 0
             matches[RANDOM] = 2 if is_swept or self._scale else 2 * math.ceil(self._full / 4)
         return matches
+
+    def _placing_matches(self, scale: Scale, is_final: bool) -> Iterator[tuple[Opponent, int]]:
+        """Two short matches. But while its level is unknown, it tries one pair at a time.
+
+        A run's last generation may search for three times as long, whatever that costs.
+        """
+        usual, played = 2 * self._short, 0
+        while played < (3 * usual if is_final else usual):
+            if Placing(self._history, scale).margin() > _LOST_MARGIN:
+                games = 2
+            elif played < usual:
+                games = min(usual - played, self._short)
+            else:
+                return
+            yield self._best_opponent(scale, games), games
+            played += games
 
     def _best_opponent(self, scale: Scale, games: int) -> Opponent:
         own = [x for x in (self._previous, self._half_as_old) if x and self._has_model(x)]

@@ -22,6 +22,9 @@ class Panel:
     ) -> None:
         sizes = [size for size in loop.mix.sizes if size != loop.network.board_size]
         self._main = Judge(run, loop, workers, rng)
+        # On a board that it has yet to play, a young network may well get worse. That is no alarm.
+        is_played = loop.network.board_size in loop.mix.sizes
+        self._rates_main = is_played or loop.rating.gating_win_rate > 0
         self._others = {
             size: Judge(run, _on_board(loop, size, len(sizes) + 1), workers, rng) for size in sizes
         }
@@ -42,6 +45,8 @@ class Panel:
                 seconds += rated["evaluation_seconds"] - _seconds_spent(earlier)
         if boards:
             line = {**line, "boards": boards}
+        if not (final or self._rates_main):
+            return self._main.pass_over(history, line, seconds_elsewhere=seconds)
         return self._main.judge(history, line, final, should_stop, seconds_elsewhere=seconds)
 
     def pass_over(self, history: list[Metrics], line: Metrics) -> Metrics:

@@ -14,7 +14,6 @@ from rl_loop.evaluation.standings import Opponent
 from rl_loop.run.metrics import Metrics
 
 _MAX_GENERATIONS = 100  # in one fit. Leaving matches out widens an interval, but never bends it.
-_LINK_STDDEV = 1000.0  # A first generation may be anywhere on the scale.
 _MIDDLE = "middle"
 
 
@@ -44,7 +43,7 @@ class Placing:
             matches,
             known=known,
             links=itertools.pairwise([_MIDDLE, *self._generations]),
-            link_stddev=_LINK_STDDEV,
+            link_stddev=scale.spread,  # A first generation may be anywhere on the scale.
         )
 
     def rating(self) -> Rating:

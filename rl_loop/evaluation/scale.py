@@ -7,6 +7,7 @@ ratings in that file define the scale, so they count as exact. docs/ratings.md h
 import dataclasses
 import functools
 import math
+import statistics
 from pathlib import Path
 
 import msgspec
@@ -93,6 +94,11 @@ class Scale:
     @property
     def ratings_with_landmarks(self) -> dict[str, float]:
         return self.ratings | {landmark.name: landmark.rating for landmark in self.landmarks}
+
+    @property
+    def spread(self) -> float:
+        """How far from the scale's middle a player of unknown strength is expected to be."""
+        return statistics.pstdev(self.ratings.values())
 
     def landmark(self, name: str) -> Landmark | None:
         return next((landmark for landmark in self.landmarks if landmark.name == name), None)

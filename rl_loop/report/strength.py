@@ -8,7 +8,7 @@ from typing import Any
 from minigo import board_mix
 from minigo.match.score import Rating, Score
 from rl_loop.evaluation import scale, standings, trend
-from rl_loop.evaluation.scale import Landmark
+from rl_loop.evaluation.scale import Landmark, Scale
 from rl_loop.evaluation.trend import Gain
 from rl_loop.run import board_history
 from rl_loop.run.metrics import BoardMetrics, Metrics
@@ -21,9 +21,13 @@ _HEADLINES = {
 }
 
 
+def scale_of(line: Metrics) -> Scale | None:
+    return scale.packaged().get(line.get("scale", ""))
+
+
 def landmarks(line: Metrics) -> tuple[Landmark, ...]:
     """The other programs on the scale of a line's rating."""
-    found = scale.packaged().get(line.get("scale", ""))
+    found = scale_of(line)
     return found.landmarks if found else ()
 
 
@@ -44,6 +48,13 @@ def verdict(history: list[Metrics]) -> str:
 
 def sentences(history: list[Metrics]) -> list[str]:
     """The newest rating and what it means, the gain, and the latest games against each anchor."""
+    others = on_other_boards(history).items()
+    return _on_the_main_board(history) + [
+        f"On {board_mix.name(size)}, {describe_board(own)}." for size, own in others
+    ]
+
+
+def _on_the_main_board(history: list[Metrics]) -> list[str]:
     if not (line := standings.last_rated(history)):
         return []
     size = board_history.main_size(history)
@@ -53,10 +64,7 @@ def sentences(history: list[Metrics]) -> list[str]:
         found.append(f"It should score {expected}.")
     if gain := trend.gain(history):
         found.append(f"Its gain since half its age is {gain.lead}. {verdict(history)}.")
-    found += _anchor_sentences(history)
-    for size, own in on_other_boards(history).items():
-        found.append(f"On {board_mix.name(size)}, {describe_board(own)}.")
-    return found
+    return found + _anchor_sentences(history)
 
 
 def on_other_boards(history: list[Metrics]) -> dict[int, list[Metrics]]:

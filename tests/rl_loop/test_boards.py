@@ -9,6 +9,7 @@ from flags.settings import Settings
 from minigo import board_mix, model_file
 from preprocessing import shards
 from rl_loop.commands import loop, loop_settings
+from rl_loop.report import strength
 from rl_loop.run import metrics_file
 from rl_loop.run.run_directory import RunDirectory
 from tests.helpers import play_games
@@ -121,3 +122,13 @@ def test_a_run_on_one_board_can_take_on_another_and_is_rated_on_both(commands, s
     del large["elo"]
     (found,), damage = metrics_file.parse(json.dumps(line).encode())
     assert ("boards" in found, damage) == (False, ["line 1 has an impossible 'boards'"])
+
+
+def test_a_main_board_that_has_yet_to_be_played_is_rated_only_at_the_end(commands, tmp_path):
+    flags = ("--preset=tiny", "--board_sizes=6/5@100000", "--iterations=2", "--workers=1")
+    commands.json("loop", f"--base_dir={tmp_path}", *flags)
+    first, last = RunDirectory(tmp_path).read_metrics()
+    assert (bool(first["matches"]), bool(last["matches"])) == (False, True)
+    assert first["evaluation_seconds"] == first["boards"]["6"]["evaluation_seconds"]
+    (sentence,) = strength.sentences([first])
+    assert sentence.startswith("On 6x6, generation 1 is about")
