@@ -1,8 +1,9 @@
 """Plays a tournament until each player's rating is known, and prints a table and a cross-table.
 
 A PLAYER is any that `evaluate` takes, or a folder of models. A run that is named alone stands for
-up to twelve of its generations, and among others for its newest. On 9x9, ratings are on a fixed
-scale where GNU Go at level 10 has 1800. With --eval_sgf_dir it can be stopped and extended.
+up to twelve of its generations, and among others for its newest. On 9x9, 13x13 and 19x19, ratings
+are on fixed scales where GNU Go at level 10 has 1800. With --eval_sgf_dir it can be stopped and
+extended.
 """
 
 from collections.abc import Sequence

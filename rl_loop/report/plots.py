@@ -114,18 +114,6 @@ def _marks(runs: Sequence[Run], over: str, unit: float) -> list[Mark]:
     return marks
 
 
-def _by_board(runs: Sequence[Run]) -> dict[int, list[Run]]:
-    """All runs as they went on each board that is not their main one. Others have no history."""
-    histories = [strength.on_other_boards(run.history) for run in runs]
-    return {
-        size: [
-            run._replace(history=own.get(size, []))
-            for run, own in zip(runs, histories, strict=True)
-        ]
-        for size in sorted({size for own in histories for size in own})
-    }
-
-
 def _for_each_board(runs: Sequence[Run], reading: Reading) -> dict[str, Reading]:
     """A reading on each board of a single run that has several, and otherwise nothing."""
     sizes = board_history.sizes(runs[0].history) if len(runs) == 1 else []
@@ -137,11 +125,28 @@ def _for_each_board(runs: Sequence[Run], reading: Reading) -> dict[str, Reading]
 
 
 def _strength_charts(runs: Sequence[Run], time: str, unit: float) -> Iterator[Chart | None]:
-    main_sizes = {board_history.main_size(run.history) for run in runs}
-    main_size = main_sizes.pop() if len(main_sizes) == 1 else None
-    yield from _board_charts(runs, time, unit, main_size, by_evaluations=True)
-    for size, on_board in _by_board(runs).items():
-        yield from _board_charts(on_board, time, unit, size, by_evaluations=False)
+    """Ratings on two boards do not compare, so each board has its own charts."""
+    main_sizes = _main_sizes(runs)
+    histories = [
+        {size: run.history, **strength.on_other_boards(run.history)}
+        for run, size in zip(runs, main_sizes, strict=True)
+    ]
+    for size in dict.fromkeys(itertools.chain(main_sizes, *histories)):
+        on_board = [
+            run._replace(history=own.get(size, []))
+            for run, own in zip(runs, histories, strict=True)
+        ]
+        yield from _board_charts(on_board, time, unit, size, by_evaluations=size in main_sizes)
+
+
+def _main_sizes(runs: Sequence[Run]) -> list[int | None]:
+    """Each run's main board, or None if it is unknown or there is no other to tell it from."""
+    of_mixes = [board_history.main_size(run.history) for run in runs]
+    scales = [strength.scale_of(standings.last_rated(run.history) or {}) for run in runs]
+    of_scales = [scale.board_size if scale else None for scale in scales]
+    if not any(of_mixes) and len(set(filter(None, of_scales))) < 2:
+        return of_mixes
+    return [of_mix or of_scale for of_mix, of_scale in zip(of_mixes, of_scales, strict=True)]
 
 
 def _board_charts(

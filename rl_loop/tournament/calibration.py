@@ -35,7 +35,8 @@ class Meeting(NamedTuple):
 def meetings(draft: Scale, folder: Path, games: int) -> list[Meeting]:
     """Neighbours play `games`, and players two apart half as many.
 
-    Programs are slow, and play a quarter as many against each of their opponents.
+    Programs are slow, and all the more so on a large board. Against each of their opponents they
+    play a quarter as many on 9x9, and half of that on a board twice as wide.
     """
     _require_complete(draft)
     references = {each.name: Contestant.of_reference(each, folder) for each in draft.references}
@@ -47,11 +48,12 @@ def meetings(draft: Scale, folder: Path, games: int) -> list[Meeting]:
     ]
     kept = _kept_ratings(draft).keys()
     found = [each for each in found if not {each.first.name, each.second.name} <= kept]
+    program_games = _in_pairs(games / 4 * min(1, 9 / draft.board_size))
     for landmark in draft.landmarks:
         for opponent in landmark.opponents:
             if not {landmark.name, opponent} <= kept:
                 program = Contestant.parse(landmark.name, SearchConfig())
-                found.append(Meeting(program, references[opponent], _in_pairs(games / 4)))
+                found.append(Meeting(program, references[opponent], program_games))
     return found
 
 

@@ -53,6 +53,7 @@ class SimulatedRun:
         self.history = []
         self._strength, self._rng, self._seconds_a_game = of_generation, rng, seconds_a_game
         self.match_seconds, self.workers = 0.0, []
+        self._known = (scale.for_match(MatchConfig(board_size)) or SCALE).ratings
         rating = RatingConfig(MatchConfig(board_size), SearchConfig(), 0.05, 0)
         loop = types.SimpleNamespace(
             rating=dataclasses.replace(rating, **config),
@@ -71,7 +72,7 @@ class SimulatedRun:
 
     def play(self, pairing, should_stop):
         """As the pool of workers."""
-        theirs = KNOWN[pairing.reference or "random"]
+        theirs = self._known[pairing.reference or "random"]
         if pairing.second:
             theirs = self._strength(pairing.second.step)
         games = pairing.match.num_evaluation_games

@@ -52,6 +52,13 @@ def test_runs_on_and_off_the_scale_get_charts_of_their_own(commands, tmp_path):
     assert {"Rating, by minutes", "Elo above random play, by minutes"} <= set(titles)
 
 
+def test_runs_on_the_scales_of_two_boards_get_charts_of_their_own(commands, tmp_path):
+    runs = [simulated(tmp_path / str(size), board_size=size).root for size in (9, 19)]
+    page = (tmp_path / commands.json("report", *runs)["path"]).read_text()
+    titles = set(re.findall("<figcaption>(Rating.*), by minutes</figcaption>", page))
+    assert titles == {"Rating on 9x9", "Rating on 19x19"}
+
+
 def test_no_wrong_value_in_a_rating_stops_a_command(commands, tmp_path):
     run, rng = simulated(tmp_path), random.Random(0)
     history = run.read_metrics()

@@ -53,7 +53,18 @@ def test_most_games_are_against_players_of_about_its_strength(ten_minute_runs):
     assert np.average([gap for gap, _ in gaps], weights=[games for _, games in gaps]) < 220
 
 
-@pytest.mark.parametrize("board_size", [9, 13])
+@pytest.mark.parametrize("truth", [-2800, 2000])
+def test_a_few_costly_games_find_a_level_anywhere_on_the_long_scale_of_19x19(truth):
+    rng, ratings = np.random.default_rng(0), []
+    for _ in range(10):
+        run = SimulatedRun(lambda n: truth if n else -3000, rng, board_size=19, seconds_a_game=9)
+        (line,) = run.grow_to(1)
+        assert standings.games_for_rating(line) <= 36
+        ratings.append(line["rating"])
+    assert np.median(np.abs(np.array(ratings) - truth)) < 200
+
+
+@pytest.mark.parametrize("board_size", [9, 11, 19])
 def test_a_run_that_has_stopped_learning_is_not_called_improving(board_size):
     rng, trends = np.random.default_rng(1), []
     for _ in range(12):
