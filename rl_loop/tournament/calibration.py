@@ -6,7 +6,7 @@ A scale that has its matches already may get newcomers. Only they play then, and
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +15,15 @@ import numpy as np
 from minigo.config import MatchConfig, SearchConfig
 from minigo.errors import InputError
 from rl_loop.evaluation.fit import Fit
-from rl_loop.evaluation.scale import GNU_GO, GNU_GO_RATING, RANDOM, CalibrationMatch, Scale
+from rl_loop.evaluation.scale import (
+    GNU_GO,
+    GNU_GO_RATING,
+    RANDOM,
+    CalibrationMatch,
+    Landmark,
+    Reference,
+    Scale,
+)
 from rl_loop.tournament import bouts
 from rl_loop.tournament.bouts import Bout
 from rl_loop.tournament.contestants import Contestant
@@ -86,44 +94,48 @@ def fitted(draft: Scale, planned: list[Meeting], ledger: Ledger) -> Scale:
         link_stddev=_LINK_STDDEV,
     )
     shift = 0.0 if kept else GNU_GO_RATING - fit.elo(GNU_GO)
-
-    def margin(name: str, others: list[str]) -> float:
-        """Of a player's lead over the mean of some others."""
-        weights = {other: -1 / len(others) for other in others}
-        weights[name] = weights.get(name, 0) + 1
-        return fit.margins([weights])[0]
-
-    references, doubt_below = [], 0.0
-    for reference in draft.references:
-        if reference.name in kept:
-            references.append(reference)
-            doubt_below = reference.margin_above_random  # The fit takes its rating as exact.
-        else:
-            doubt = math.hypot(doubt_below, margin(reference.name, [RANDOM]))
-            references.append(
-                dataclasses.replace(
-                    reference,
-                    rating=round(fit.elo(reference.name) + shift),
-                    margin_above_random=round(doubt),
-                )
-            )
-    landmarks = [
-        landmark
-        if landmark.name in kept
-        else dataclasses.replace(
-            landmark,
-            rating=round(fit.elo(landmark.name) + shift),
-            margin=round(margin(landmark.name, list(landmark.opponents))),
-        )
-        for landmark in draft.landmarks
-    ]
     played = tuple(CalibrationMatch(first, second, *score) for first, second, score in matches)
     return dataclasses.replace(
         draft,
-        references=tuple(references),
-        landmarks=tuple(landmarks),
+        references=tuple(_rated_references(draft, fit, shift)),
+        landmarks=tuple(_rated_landmarks(draft, fit, shift)),
         matches=draft.matches + played if kept else played,
     )
+
+
+def _rated_references(draft: Scale, fit: Fit[str], shift: float) -> Iterator[Reference]:
+    kept, doubt_below = _kept_ratings(draft), 0.0
+    for reference in draft.references:
+        if reference.name in kept:
+            doubt_below = reference.margin_above_random  # The fit takes its rating as exact.
+            yield reference
+        else:
+            doubt = math.hypot(doubt_below, _margin_of_lead(fit, reference.name, [RANDOM]))
+            yield dataclasses.replace(
+                reference,
+                rating=round(fit.elo(reference.name) + shift),
+                margin_above_random=round(doubt),
+            )
+
+
+def _rated_landmarks(draft: Scale, fit: Fit[str], shift: float) -> Iterator[Landmark]:
+    kept = _kept_ratings(draft)
+    for landmark in draft.landmarks:
+        if landmark.name in kept:
+            yield landmark
+        else:
+            yield dataclasses.replace(
+                landmark,
+                rating=round(fit.elo(landmark.name) + shift),
+                margin=round(_margin_of_lead(fit, landmark.name, landmark.opponents)),
+            )
+
+
+def _margin_of_lead(fit: Fit[str], name: str, others: Sequence[str]) -> float:
+    """Of a player's lead over the mean of some others."""
+    weights = {other: -1 / len(others) for other in others}
+    weights[name] = weights.get(name, 0) + 1
+    return fit.margins([weights])[0]
 
 
 def _kept_ratings(draft: Scale) -> dict[str, float]:
