@@ -87,7 +87,7 @@ def test_interrupted_selfplay_keeps_its_finished_games(model, tmp_path):
         process.send_signal(signal.SIGINT)
         output = process.stdout.read().decode()
     assert process.returncode == 130
-    assert f"Played {sum(len(shard.games) for shard in read_all(tmp_path)):,} games" in output
+    assert f"Played {sum(len(shard.games) for shard in read_all(tmp_path)):,} game" in output
 
 
 @pytest.mark.parametrize(
