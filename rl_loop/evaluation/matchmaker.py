@@ -89,8 +89,8 @@ class Matchmaker:
             is_ratings_turn = (
                 older is None or is_final or 2 * self._games_against(older) >= self._games()
             )
-            if self._scale and is_ratings_turn and self._is_rating_open(self._scale):
-                yield self._best_opponent(self._scale, games), games
+            if self._scale and is_ratings_turn and (placing := self._open_placing(self._scale)):
+                yield placing.best_opponent(self._costs(self._scale), games), games
             elif older is not None:
                 yield older, games
             else:
@@ -137,20 +137,21 @@ class Matchmaker:
         """
         usual, played = 2 * self._short, 0
         while played < (3 * usual if is_final else usual):
-            if Placing(self._history, scale).margin() > _LOST_MARGIN:
+            placing = Placing(self._history, scale)
+            if placing.margin() > _LOST_MARGIN:
                 games = 2
             elif played < usual:
                 games = min(usual - played, self._short)
             else:
                 return
-            yield self._best_opponent(scale, games), games
+            yield placing.best_opponent(self._costs(scale), games), games
             played += games
 
-    def _best_opponent(self, scale: Scale, games: int) -> Opponent:
+    def _costs(self, scale: Scale) -> dict[Opponent, float]:
+        """Of a game against each possible opponent."""
         own = [x for x in (self._previous, self._half_as_old) if x and self._has_model(x)]
         opponents: list[Opponent] = [*scale.ratings, *own]
-        costs = {opponent: self._cost(opponent) for opponent in opponents}
-        return Placing(self._history, scale).best_opponent(costs, games)
+        return {opponent: self._cost(opponent) for opponent in opponents}
 
     def _games(self) -> int:
         return standings.games_for_rating(self._line)
@@ -158,8 +159,10 @@ class Matchmaker:
     def _games_against(self, opponent: int) -> int:
         return sum(Score.of(x).games for x in self._line["matches"] if x["opponent"] == opponent)
 
-    def _is_rating_open(self, scale: Scale) -> bool:
-        return Placing(self._history, scale).margin() > _RATING_MARGIN
+    def _open_placing(self, scale: Scale) -> Placing | None:
+        """None once the rating is known well enough."""
+        placing = Placing(self._history, scale)
+        return placing if placing.margin() > _RATING_MARGIN else None
 
     def _is_gain_open(self) -> bool:
         """This goes by the interval's width. Stopping at a verdict would favour lucky ones."""
