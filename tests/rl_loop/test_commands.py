@@ -87,7 +87,8 @@ def test_interrupted_selfplay_keeps_its_finished_games(model, tmp_path):
         process.send_signal(signal.SIGINT)
         output = process.stdout.read().decode()
     assert process.returncode == 130
-    assert f"Played {sum(len(shard.games) for shard in read_all(tmp_path)):,} game" in output
+    games = sum(len(shard.games) for shard in read_all(tmp_path))
+    assert ("Played 1 game and" if games == 1 else f"Played {games:,} games and") in output
 
 
 @pytest.mark.parametrize(
