@@ -198,6 +198,9 @@ def _selfplay(define: Definer) -> None:
     define.number("odd_opening_pct", 0, 1, "The fraction of games that open with careless moves.")
     define.integer("parallel_games", 1, 4096, "Games that share each network batch.")
     define.number("outcome_weight", 0, 1, "The result's share of the value target.")
+    define.number(
+        "value_sharpness", 1, 1.5, "Multiplies the log-odds of the value target's search values."
+    )
     define.integer(
         "max_game_length", 0, 999, "Moves after which a game is scored; 0 is twice the points."
     )

@@ -96,6 +96,7 @@ class SelfPlayConfig:
     wide_komi_pct: float = 0.05  # the share of games whose komi has eight times the spread
     handicap_pct: float = 0.0
     odd_opening_pct: float = 0.0
+    value_sharpness: float = 1.0  # multiplies the log-odds of the value target's search values
 
 
 @dataclasses.dataclass(frozen=True)

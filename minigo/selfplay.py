@@ -20,17 +20,23 @@ _DECIDED_PLIES = 4
 _DECIDED_SEARCH_RATE = 0.15
 
 
-def value_targets(values: np.ndarray, outcome: float, outcome_weight: float) -> np.ndarray:
+def value_targets(
+    values: np.ndarray, outcome: float, outcome_weight: float, sharpness: float = 1.0
+) -> np.ndarray:
     """Blends a game's result with the search values that came after each move.
 
-        later[t]  = (1 - decay) * values[t] + decay * later[t + 1],   later[T] = outcome
+        sharp[t]  = tanh(sharpness * artanh(values[t]))
+        later[t]  = (1 - decay) * sharp[t] + decay * later[t + 1],   later[T] = outcome
         target[t] = outcome_weight * outcome + (1 - outcome_weight) * later[t]
 
-    The result alone is one noisy bit shared by the whole game. All values are Black's.
+    The result alone is one noisy bit shared by the whole game. Search values are steadier, but
+    too cautious, and a network that learns from them makes the next ones more so. A `sharpness`
+    above 1 offsets that. All values are Black's.
     """
     targets = np.empty(len(values), np.float32)
-    values = np.array(values, np.float64)
-    game_notes.blend_values(values, float(outcome), float(outcome_weight), targets)
+    with np.errstate(divide="ignore"):  # A certain win has infinite odds, and stays certain.
+        sharp = np.tanh(sharpness * np.arctanh(np.array(values, np.float64).clip(-1, 1)))
+    game_notes.blend_values(sharp, float(outcome), float(outcome_weight), targets)
     return targets
 
 
@@ -142,11 +148,12 @@ class SelfPlay:
     ) -> TrainingGame:
         """The position in which a player resigns has no move, but it has its notes."""
         self._playing = self._playing[self._playing != slot]
-        board, notes = self._boards[slot], self._notes
+        config, board, notes = self._config, self._boards[slot], self._notes
         game = finished_game(board, player, player, int(board.to_play) if resigned else 0)
         values, winner = notes.values[slot, : notes.lengths[slot]], game.winner
         recorded = notes.move_numbers[slot, : notes.num_records[slot]].copy()
         legal, planes = self._replayed(game, input_features)
+        targets = value_targets(values, winner, config.outcome_weight, config.value_sharpness)
         tests_resigning = self._resigns and not self._may_resign[slot]
         return TrainingGame(
             game,
@@ -158,7 +165,7 @@ class SelfPlay:
             planes=planes[recorded],
             legal=legal[recorded],
             policy=notes.policies[slot, : len(recorded)].copy(),
-            value=value_targets(values, winner, self._config.outcome_weight)[recorded],
+            value=targets[recorded],
             bleakest=(
                 resignation.bleakest(notes.movers_values(slot), winner) if tests_resigning else None
             ),

@@ -19,6 +19,21 @@ def test_value_targets():
     np.testing.assert_allclose(targets, [0.4 + 0.6 * 0.595, 0.4 + 0.6 * 0.7], rtol=1e-6)
 
 
+def test_sharpness_raises_the_search_values_odds_to_its_power():
+    # A value of 0.6 is odds of 4 to 1. They become 8 to 1, which is a value of 7/9.
+    values = np.array([0.6, 0.0, -1.0])
+    sharp = value_targets(values, outcome=-1, outcome_weight=0.4, sharpness=1.5)
+    np.testing.assert_allclose(sharp, value_targets(np.array([7 / 9, 0, -1]), -1, 0.4), rtol=1e-6)
+
+
+def test_sharpness_changes_only_the_value_targets(games):
+    for plain, sharp in zip(games, play_games(12, value_sharpness=1.5), strict=True):
+        assert (sharp.game, sharp.estimates) == (plain.game, plain.estimates)
+        expected = value_targets(np.array(plain.estimates), plain.game.winner, 0.4, sharpness=1.5)
+        np.testing.assert_array_equal(sharp.value, expected[plain.move_numbers])
+        assert (sharp.value != plain.value).any()
+
+
 def test_every_lesson_fits_the_game_as_the_naive_rules_replay_it(games):
     for played in games:
         naive = [NaiveGame(5, played.game.komi)]
