@@ -26,6 +26,7 @@ def install(folder):
     subprocess.run(
         [
             python,
+            "-I",  # With the checkout on PYTHONPATH, pip would find minigo installed already.
             *pip[1:],
             "install",
             "--no-compile",
