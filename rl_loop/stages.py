@@ -45,11 +45,13 @@ def as_text(stages: Sequence[Stage]) -> str:
     return ",".join("{}:{}x{}:{}".format(*stage) for stage in stages) or "none"
 
 
-def larger_than(network: NetworkConfig, stages: Sequence[Stage]) -> list[Stage]:
-    """The stages from the first one that would make the network grow, and in no way shrink."""
+def starting_at(network: NetworkConfig, stages: Sequence[Stage]) -> list[Stage]:
+    """The stages that would in no way shrink the network. One of its own size begins at once."""
     blocks, channels = network.trunk_layers, network.conv_width
-    fitting = (x for x in stages if x.trunk_layers >= blocks and x.conv_width >= channels)
-    return [x for x in fitting if (x.trunk_layers, x.conv_width) != (blocks, channels)]
+    left = [x for x in stages if x.trunk_layers >= blocks and x.conv_width >= channels]
+    if left and (left[0].trunk_layers, left[0].conv_width) == (blocks, channels):
+        left[0] = left[0]._replace(games=0)
+    return left
 
 
 def describe(config: LoopConfig) -> str:

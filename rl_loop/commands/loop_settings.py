@@ -44,8 +44,8 @@ def fitted(settings: Settings, run: RunDirectory) -> tuple[Settings, Model | Non
         configs.custom(settings, network, owner)  # Refuses a custom trunk without its file.
         settings = settings.adopting(network, owner)
         if not settings.given("grow"):
-            larger = stages.larger_than(network, stages.parse(settings.grow))
-            settings = settings.with_values(grow=stages.as_text(larger))
+            left = stages.starting_at(network, stages.parse(settings.grow))
+            settings = settings.with_values(grow=stages.as_text(left))
         return settings, Model(
             network,
             board_weights.with_plain_names_for(model.weights, network.board_size),

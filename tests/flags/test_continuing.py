@@ -14,6 +14,7 @@ from minigo.errors import InputError
 from rl_loop import stages
 from rl_loop.commands import loop, loop_settings
 from rl_loop.run.run_directory import RunDirectory
+from rl_loop.run.state import LoopState
 
 REGISTRY = definitions.new_registry()
 ENDS = {"minutes", "iterations"}
@@ -136,15 +137,30 @@ def test_another_size_is_refused_with_the_true_one(tmp_path):
 
 @pytest.mark.parametrize(
     ("blocks", "channels", "games"),
-    [(3, 32, [6000, 90_000, 300_000]), (8, 48, [300_000]), (2, 64, [300_000]), (10, 64, [])],
+    [
+        (3, 32, [6000, 90_000, 300_000]),
+        (8, 48, [0, 300_000]),
+        (2, 64, [300_000]),
+        (10, 64, [0]),
+        (12, 64, []),
+    ],
 )
-def test_a_run_from_a_model_takes_the_larger_stages(tmp_path, blocks, channels, games):
+def test_a_run_from_a_model_takes_its_own_and_the_larger_stages(tmp_path, blocks, channels, games):
     network = NetworkConfig(trunk_layers=blocks, conv_width=channels)
     model_file.save(model_file.untrained(network, 0), tmp_path / "m")
     given, _ = loop_settings.fitted(
         settings(f"--init_from={tmp_path / 'm'}"), RunDirectory(tmp_path / "run")
     )
     assert [stage.games for stage in loop.build_config(given).stages] == games
+
+
+def test_a_run_from_allboards_searches_and_trains_as_its_preset_does_at_that_size(tmp_path):
+    given, _ = loop_settings.fitted(
+        settings("--preset=all", "--init_from=allboards"), RunDirectory(tmp_path)
+    )
+    config = stages.now(loop.build_config(given), LoopState())
+    assert (config.network.trunk_layers, config.network.conv_width) == (8, 48)
+    assert (config.search.num_readouts, config.sample_reuse) == (12, pytest.approx(1.35))
 
 
 def test_each_change_is_printed_also_one_made_in_the_file(commands, stored_run):
